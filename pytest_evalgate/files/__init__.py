@@ -1,0 +1,1 @@
+"""Reads and writes cases, scores, baselines, results and project settings."""

@@ -1,0 +1,1 @@
+"""The rules that turn scored runs into a verdict. Pure functions."""

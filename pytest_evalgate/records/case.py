@@ -1,0 +1,98 @@
+"""What goes into the system under test, and what comes out."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from pytest_evalgate.records.plain import digest
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Case:
+    """One input, with what is known about the right output."""
+
+    id: str
+    input: Any
+    expected: Any = None  # one answer or a list of acceptable ones, kept as given
+    evidence: list[str] = field(default_factory=list)  # gold passages
+    relevant: dict[str, int] = field(default_factory=dict)  # document id to grade
+    group: str | None = None  # cases that share one are not independent
+    tags: list[str] = field(default_factory=list)
+    answerable: bool | None = None
+    must_pass: bool = False
+    meta: dict[str, Any] = field(default_factory=dict)
+
+
+def case_hash(case: Case) -> str:
+    """Covers what a task or metric may score by. Tags, group and must_pass are left out."""
+    return digest(
+        [case.input, case.expected, case.evidence, case.relevant, case.answerable, case.meta]
+    )
+
+
+def acceptable_answers(case: Case) -> list[Any]:
+    """`expected` as a list of alternatives; empty when the case has none."""
+    if isinstance(case.expected, list | tuple):
+        return [answer for answer in case.expected if answer is not None]
+    return [] if case.expected is None else [case.expected]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CaseSet:
+    cases: list[Case]
+    path: str | None = None  # the file that `lines` refers to
+    lines: dict[str, int] = field(default_factory=dict)  # case id to line, from 1
+
+
+class NotSupplied(list[Any]):
+    """An empty list that a metric can tell from one that the task returned."""
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """What the task produced for one case. Every field is optional."""
+
+    text: str | None = None
+    _: KW_ONLY
+    contexts: Sequence[str] = field(default_factory=NotSupplied)
+    ranking: Sequence[str] = field(default_factory=NotSupplied)  # document ids, best first
+    candidates: Sequence[str] = field(default_factory=NotSupplied)
+    tool_calls: Sequence[Any] = field(default_factory=NotSupplied)
+    usage: Any = None
+    meta: Mapping[str, Any] = field(default_factory=dict)
+    refusal: str | bool | None = None  # the API's own refusal field
+    latency: float | None = None  # seconds; the runner measures it unless the task does
+
+    def __post_init__(self) -> None:
+        if self.text is not None and not isinstance(self.text, str):
+            raise TypeError(
+                f"Output.text must be a str, not {type(self.text).__name__}. "
+                "Use str() or json.dumps(), or put the value in meta."
+            )
+        for name in ("contexts", "ranking", "candidates", "tool_calls"):
+            given = getattr(self, name)
+            if not isinstance(given, NotSupplied):
+                object.__setattr__(self, name, _own_list(name, given))
+        object.__setattr__(self, "meta", dict(self.meta or {}))
+
+
+def _own_list(name: str, given: Any) -> list[Any]:
+    """A copy, so that a task which reuses its list can't change an earlier output."""
+    if given is None:
+        return NotSupplied()
+    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+        raise TypeError(f"Output.{name} must be a list, not {type(given).__name__}.")
+    items = list(given)
+    if name == "tool_calls":
+        return items
+    for item in items:
+        is_id_number = name != "contexts" and hasattr(item, "__index__")
+        if not isinstance(item, str) and not is_id_number:
+            holds = "each passage's text" if name == "contexts" else "document ids alone"
+            raise TypeError(f"Output.{name} holds a {type(item).__name__}. Give {holds}.")
+    return [str(item) for item in items]
+
+
+def supplied(items: Sequence[Any]) -> bool:
+    """Whether the task set this field of its output, even to an empty list."""
+    return not isinstance(items, NotSupplied)

@@ -1,0 +1,17 @@
+"""The error that users see as one message, with no traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A file, setting or argument can't be used. The message says where, why and how to fix it."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known name, or all of them if none is near."""
+    choices = sorted(known)
+    nearest = get_close_matches(name.lower(), choices, n=1, cutoff=0.5)
+    if nearest:
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Choose from: {', '.join(choices)}."

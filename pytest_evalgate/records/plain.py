@@ -1,0 +1,55 @@
+"""Users' values as strict JSON data, and hashes of them that are the same on every machine."""
+
+import dataclasses
+import datetime
+import hashlib
+import json
+import math
+from collections.abc import Mapping, Set
+from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+
+def plain(value: Any) -> Any:
+    """`value` as JSON data. An opaque object becomes its name: its repr may hold an address."""
+    if isinstance(value, Enum):
+        return plain(value.value)
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, Set):
+        return sorted((plain(item) for item in value), key=repr)
+    return _plain_object(value)
+
+
+def _plain_object(value: Any) -> Any:
+    if hasattr(value, "__qualname__"):
+        return f"<{value.__qualname__}>"
+    if isinstance(value, PurePath):
+        return value.as_posix()
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        return str(value)
+    if isinstance(value, Decimal | Fraction | UUID):
+        return str(value)
+    if isinstance(value, bytes):
+        return f"<sha256 {hashlib.sha256(value).hexdigest()}>"
+    if dataclasses.is_dataclass(value):
+        return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    for converter in ("model_dump", "tolist"):  # pydantic, numpy
+        if hasattr(type(value), converter):
+            return plain(getattr(value, converter)())
+    return f"<{type(value).__qualname__}>"
+
+
+def digest(value: Any, length: int = 12) -> str:
+    text = json.dumps(plain(value), sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:length]

@@ -1,0 +1,1 @@
+"""Calls the task and the metrics."""
