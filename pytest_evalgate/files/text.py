@@ -1,0 +1,177 @@
+"""Reads a file as text, and text as JSON. A failure names the file, the line and the fix."""
+
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pytest_evalgate.records.errors import InputError
+
+MAX_BYTES = 512 * 2**20
+MAX_DEPTH = 100
+TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep. Flatten them."
+
+_CONFLICT_MARKER = re.compile(r"\n(?:<{7}|>{7})(?= |\n|\Z)")
+_JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|[\[\]{}]')
+
+
+def shown(path: Path | str) -> str:
+    """The path as messages give it: relative to the current directory, if it is under it."""
+    try:
+        return str(Path(path).relative_to(Path.cwd()))
+    except (ValueError, OSError):
+        return str(path)
+
+
+def file_error(path: Path, line: int | None, message: str) -> InputError:
+    return InputError(f"{shown(path)}{f':{line}' if line else ''}: {message}")
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 file's text, unpacked if it is named .gz. Every line ending becomes a line feed."""
+    data = _read_bytes(path)
+    not_utf8 = 'the file is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").'
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise file_error(path, error.object.count(b"\n", 0, error.start) + 1, not_utf8) from None
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text:
+        raise file_error(path, text.count("\n", 0, text.index("\0")) + 1, not_utf8)
+    _refuse_conflict(text, path, 1)
+    return text
+
+
+def _read_bytes(path: Path) -> bytes:
+    if path_is_folder(path):
+        raise file_error(path, None, "this is a folder. Give the path of a file.")
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            data = b"" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
+        size = max(len(data), path.stat().st_size)
+    except (FileNotFoundError, NotADirectoryError):
+        raise missing_file(path) from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        fix = "Compress it again, or drop .gz from the name if it is plain text."
+        raise file_error(path, None, f"the gzip data is broken ({error}). {fix}") from None
+    except OSError as error:
+        problem = f"the file can't be read ({error.strerror})"
+        raise file_error(path, None, f"{problem}. Check its path and permissions.") from None
+    if size > MAX_BYTES:
+        problem = f"the file holds more than the limit of {MAX_BYTES // 2**20} MB"
+        raise file_error(path, None, f"{problem}. Split it, or leave out long text.")
+    return data
+
+
+def path_is_folder(path: Path) -> bool:
+    try:
+        return path.is_dir()
+    except OSError:  # such as a name that is too long, which opening the file reports
+        return False
+
+
+def missing_file(path: Path) -> InputError:
+    try:
+        names = {entry.name.lower(): entry for entry in sorted(path.parent.iterdir())}
+    except OSError:
+        names = {}
+    near = get_close_matches(path.name.lower(), names, n=1, cutoff=0.7)
+    near = [name for name in near if names[name] != path]
+    fix = f"Did you mean {shown(names[near[0]])}?" if near else "Check the path."
+    return file_error(path, None, f"no such file. {fix}")
+
+
+def _refuse_conflict(text: str, path: Path, line: int) -> None:
+    if marker := _CONFLICT_MARKER.search("\n" + text):
+        fix = "Resolve the conflict, and delete the <<<<<<<, ======= and >>>>>>> lines."
+        line += text.count("\n", 0, marker.start())
+        raise file_error(path, line, f"the file has merge-conflict markers. {fix}")
+
+
+class _RepeatedKeyError(Exception):
+    pass
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values = dict(pairs)
+    if len(values) < len(pairs):
+        raise _RepeatedKeyError
+    return values
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
+
+
+def parse_json(text: str, path: Path, line: int = 1) -> Any:
+    """`text`, which starts on `line` of `path`, as JSON. NaN is allowed; a repeated key is not."""
+    try:
+        value = _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        _refuse_conflict(text, path, line)
+        at = line + text.count("\n", 0, min(error.pos, len(text.rstrip())))
+        raise file_error(path, at, _syntax_problem(error)) from None
+    except ValueError:
+        raise file_error(path, line, "a number has too many digits. Put it in quotes.") from None
+    except (_RepeatedKeyError, RecursionError):
+        pass
+    else:
+        if text.count("[") + text.count("{") <= MAX_DEPTH or not _too_deep(value):
+            return value
+    position, problem = next(_structure_problems(text), (0, TOO_DEEP))
+    raise file_error(path, line + text.count("\n", 0, position), problem)
+
+
+def _syntax_problem(error: json.JSONDecodeError) -> str:
+    rest = error.doc[error.pos :].strip()
+    if not error.doc.strip():
+        return "the file is empty. Restore it, or write it again."
+    if rest.startswith("======="):
+        return "the file has merge-conflict markers. Resolve the conflict, and delete this line."
+    if not rest or error.msg.startswith("Unterminated"):
+        fix = "It ends too soon: close every quote and bracket."
+    elif rest.startswith(("//", "/*", "#")):
+        fix = "JSON has no comments: delete this one."
+    elif rest[0] in "]}," and (error.doc[: error.pos].rstrip().endswith(",") or rest == ","):
+        fix = "Delete the trailing comma."
+    elif error.msg == "Extra data" and rest[0] == "{":
+        fix = "Put the objects in one list, or one to a line in a file named .jsonl."
+    elif rest[0] in "'“”‘’":
+        fix = "Use straight double quotes."
+    else:
+        fix = f"Check the quotes, commas and brackets near {rest[:20].splitlines()[0]!r}."
+    return f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno}). {fix}"
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            item
+            for parent in level
+            for item in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(item, (dict, list))
+        ]
+        if not level:
+            return False
+    return True
+
+
+def _structure_problems(text: str) -> Iterator[tuple[int, str]]:
+    """Positions of repeated keys and deep nesting, which the decoder does not report."""
+    open_keys: list[set[str]] = []
+    for token in _JSON_TOKEN.finditer(text):
+        if token[0] in ("[", "{"):
+            open_keys.append(set())
+            if len(open_keys) > MAX_DEPTH:
+                yield token.start(), TOO_DEEP
+        elif token[0] in ("]", "}"):
+            open_keys.pop()
+        elif token[2]:
+            key = json.loads(token[1])
+            if key in open_keys[-1]:
+                yield token.start(), f"the key {key!r} is given twice. Keep one of the two."
+            open_keys[-1].add(key)
