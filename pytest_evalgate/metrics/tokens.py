@@ -1,0 +1,127 @@
+"""Text as tokens, in any script, keeping the signs and symbols that change an answer's meaning."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import cache
+
+# Written without spaces between words, or (Korean) with particles joined to them.
+_UNSPACED_SCRIPTS = (
+    "BOPOMOFO",
+    "CJK",
+    "HANGUL",
+    "HIRAGANA",
+    "IDEOGRAPHIC",
+    "KATAKANA",
+    "KHMER",
+    "LAO",
+    "MYANMAR",
+    "THAI",
+    "TIBETAN",
+)
+
+# `re` has no class for combining marks or scripts, so the pattern runs over the text's shape:
+# a letter, 0 digit, m mark, u letter of an unspaced script, s symbol, f half of a flag.
+_TOKEN = r"""
+    (?: (?<![a0m%)-]) -s? )?  (?: 0+ | (?<![a0mu.]) \.0+ )  (?: [.:/]0+ )*  # -5, 1.5, 10:30
+  | a{1,2} - (?=[ .)]|$)                                                  # the grade A-
+  | a [a0m]* (?: (?<=0) \.0+ )* (?: (?:\+\++|\#) (?!0) | \+ (?![a0+]) )?    # v1.5, C++, C#
+  | um* | ff | [sf%+]m*
+"""
+_ARTICLES = frozenset({"a", "an", "the"})
+# Before these, "A" is a label: "A or B", "A is right".
+_NEVER_AFTER_ARTICLE = frozenset({"and", "or", "is", "was"})
+
+
+class _Table(dict[int, str]):
+    """A table for `str.translate` that works out each character when it first meets it."""
+
+    def __init__(self, convert: Callable[[str], str]) -> None:
+        self._convert = convert
+
+    def __missing__(self, code: int) -> str:
+        self[code] = self._convert(chr(code))
+        return self[code]
+
+
+def _plain_character(character: str) -> str:
+    category = unicodedata.category(character)
+    if category == "Nd":
+        return str(unicodedata.decimal(character))
+    if character == "\u200b":  # a zero-width space does separate words
+        return " "
+    is_arabic_vowel_or_stretch = "\u064b" <= character <= "\u0652" or character == "\u0640"
+    is_variation_selector = "\ufe00" <= character <= "\ufe0f"
+    if category == "Cf" or is_arabic_vowel_or_stretch or is_variation_selector:
+        return ""
+    return {"−": "-", "–": "-", "’": "'", "⁄": "/", "٫": ".", "٬": ","}.get(character, character)
+
+
+def _shape(character: str) -> str:
+    if character in ".:/-+#%)":
+        return character
+    if character in "`|":  # Markdown
+        return " "
+    if "\U0001f1e6" <= character <= "\U0001f1ff":
+        return "f"
+    if "0" <= character <= "9":
+        return "0"
+    category = unicodedata.category(character)
+    if category[0] in "LN":
+        return "u" if unicodedata.name(character, "").startswith(_UNSPACED_SCRIPTS) else "a"
+    if category in ("Cn", "Co"):  # such as an emoji newer than this Python
+        return "s"
+    return {"M": "m", "S": "s"}.get(category[0], " ")
+
+
+_PLAIN_CHARACTERS = _Table(_plain_character)
+_SHAPES = _Table(_shape)
+
+
+@cache
+def _token_pattern() -> re.Pattern[str]:
+    return re.compile(_TOKEN, re.VERBOSE)
+
+
+def fold(text: str) -> str:
+    """Remove differences of case, width, digit script and invisible characters."""
+    # NFKC alone would turn 10² into 102, and 1½ into 11/2.
+    text = re.sub(r"(?<=\d)(?=[⁰¹²³⁴-⁹⁻])", "^", text)
+    text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
+    return unicodedata.normalize("NFKC", text).casefold().translate(_PLAIN_CHARACTERS)
+
+
+def drop_thousands_commas(text: str) -> str:
+    grouped = r"(?<![\d.])(?<!\d,)\d{1,3}(?:,\d{3})++(?!,?\d)"
+    return re.sub(grouped, lambda number: number[0].replace(",", ""), text)
+
+
+def tokenize(text: str, *, keep_articles: bool = False) -> list[str]:
+    """Words, numbers, symbols and characters of unspaced scripts. Empty only for blank text.
+
+    >>> tokenize("The U.S. uses C++ at -5.5°, 九天")
+    ['us', 'uses', 'c++', 'at', '-5.5', '°', '九', '天']
+    """
+    folded = drop_thousands_commas(fold(text)).replace("n't", "nt")
+    folded = re.sub(r"(?<![\w.])[a-z](?:\.[a-z]\b)+", lambda m: m[0].replace(".", ""), folded)
+    shape = folded.translate(_SHAPES)
+    spans = [match.span() for match in _token_pattern().finditer(shape)]
+    if not spans:
+        return list("".join(folded.split()))  # punctuation is all that there is to compare
+    tokens = [folded[start:end] for start, end in spans]
+    if keep_articles:
+        return tokens
+    return [
+        token
+        for token, (_, end), following in zip(tokens, spans, [*tokens[1:], ""], strict=True)
+        if not _is_article(token, folded[end : end + 1], following)
+    ]
+
+
+def _is_article(token: str, next_character: str, following: str) -> bool:
+    if token not in _ARTICLES or not next_character.isspace() or not following:
+        return False
+    if token != "a":
+        return True
+    is_word = len(following) > 1 and following[0].isalnum()
+    return is_word and following not in _NEVER_AFTER_ARTICLE
