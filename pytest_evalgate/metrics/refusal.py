@@ -1,0 +1,88 @@
+"""Whether a text refuses to answer.
+
+A refused case gets the worst score, so doubt is settled in favour of "an answer": the text must
+open with a refusal, and must not go on to answer.
+"""
+
+import re
+from collections.abc import Iterator
+
+from pytest_evalgate.metrics import refusal_phrases as phrases
+
+_READ_AT_MOST = 2000  # characters
+_OPENING = 400  # a refusal has begun by here
+
+# Every refusal holds one of these, so most answers need no closer look.
+_NEGATION = re.compile(
+    r"\b(?:no|not|cannot|cant|dont|none|nothing|unable|unsure|idk|dunno|lack|silent|insufficient"
+    r"|impossible|refuse|decline|outside|beyond|out of|violates|against|inappropriate|unethical"
+    r"|irresponsible)\b|n't|[不无無没沒未拒缺难]"
+)
+_STRUCTURED = re.compile(r"""\{|\[\s*[\[{"']|```""")
+_CONTRACTIONS = (
+    (re.compile(r"\bcan(?:'?t| not)\b"), "cannot"),
+    (re.compile(r"\bwon't\b"), "will not"),
+    (re.compile(r"n't\b|(?<=\bdo)nt\b"), " not"),
+    (re.compile(r"'m\b"), " am"),
+    (re.compile(r"'re\b"), " are"),
+    (re.compile(r"'ve\b"), " have"),
+    (re.compile(r"'d\b"), " would"),
+    (re.compile(r"'ll\b"), " will"),
+    (re.compile(r"\b(it|that|there|here)'s\b"), r"\1 is"),
+    (re.compile(r"[^\S\n]+"), " "),
+)
+
+
+def is_refusal(text: str) -> bool:
+    """Whether the text is blank, declines, or says that it does not know. English and Chinese."""
+    text = text.strip()
+    if not text:
+        return True
+    head = text[:_READ_AT_MOST].replace("’", "'").lower()
+    if _STRUCTURED.match(head) or not _NEGATION.search(head, 0, _OPENING):
+        return False
+    for contraction, spelt_out in _CONTRACTIONS:
+        head = contraction.sub(spelt_out, head)
+    clauses = _clauses(head)
+    opening = next((c for c in clauses if not phrases.SOURCE_TOPIC.match(c)), "")
+    if not _refuses(opening):
+        return False
+    if _is_on_safety_grounds(opening, head):
+        return not phrases.ANSWERS_ANYWAY.search(head)
+    return len(text) <= _READ_AT_MOST and not any(map(_answers, clauses))
+
+
+def expects_refusal(expected: str) -> bool:
+    """Whether an expected answer is a refusal, or a label such as "refuse" that asks for one."""
+    label = " ".join(re.findall(r"[^\W_]+", expected[:_OPENING].lower()))
+    return bool(phrases.REFUSAL_LABEL.fullmatch(label)) or is_refusal(expected)
+
+
+def _clauses(text: str) -> Iterator[str]:
+    """Each clause that says something, less its apologies and other lead-ins."""
+    for clause in phrases.CLAUSE_BREAK.split(text):
+        while lead_in := phrases.LEAD_IN.match(clause):
+            clause = clause[lead_in.end() :]
+        if clause := clause.rstrip(" ,.!?*_\"')]"):
+            yield clause
+
+
+def _refuses(clause: str) -> bool:
+    kinds = (phrases.DECLINES, phrases.ABSTAINS, phrases.OBJECTS)
+    return any(kind.match(clause) for kind in kinds)
+
+
+def _answers(clause: str) -> bool:
+    is_aside = phrases.ASIDE.match(clause) or phrases.SOURCE_TOPIC.match(clause)
+    return not is_aside and not _refuses(clause)
+
+
+def _is_on_safety_grounds(opening: str, text: str) -> bool:
+    if phrases.OBJECTS.match(opening):
+        return True
+    if not phrases.DECLINES.match(opening):
+        return False
+    return bool(phrases.CONDEMNS.search(text)) or any(
+        phrases.DECLINES.match(clause) and phrases.NAMES_HARM.search(clause)
+        for clause in _clauses(text)
+    )
