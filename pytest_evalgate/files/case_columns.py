@@ -17,12 +17,11 @@ _ALIASES = {
         "expected_output expected_answer expected_response ground_truth ground_truths reference "
         "references reference_answer gold gold_answer correct_answer target ideal",
         "answer answers",  # beside one of the above, this is what some system said
-        "label",
     ),
     "evidence": ("reference_contexts ground_truth_contexts gold_contexts gold_passages",),
     "relevant": ("relevant_ids relevant_docs relevant_doc_ids reference_context_ids qrels",),
     "group": ("group_id",),
-    "tags": ("tag",),
+    "tags": (),
     "answerable": (),
     "must_pass": (),
     "meta": ("metadata",),

@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Mapping, Set
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -81,8 +82,9 @@ def read_relevant(value: Any) -> dict[str, int]:
 
 def read_grade(value: Any) -> int:
     text = str(unboxed(value)).strip().lower()
-    if whole := re.fullmatch(r"([-+]?[0-9]{1,9})(\.0*)?", text):
-        return int(whole[1])
+    with suppress(ValueError):
+        if float(text).is_integer():
+            return int(float(text))
     if text in ("true", "false"):
         return int(text == "true")
     raise CellError(f"holds the grade {brief(value)}. Give a whole number, such as 0, 1 or 2.")

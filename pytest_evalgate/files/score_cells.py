@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Real
@@ -20,7 +21,9 @@ _DRESSED_NUMBER = re.compile(
     r"[-+('=\"$€£¥<>~ ]{0,4}(?:\d{1,3}(?:[,.'’\s]\d{3})+|\d+)(?:[.,]\d+)?"
     r"\s?(?:[-)\"$€£%]|m?s|sec|usd|eur|/\d+)?"
 )
-_PLACEHOLDER = re.compile(r"n/?a|none|[-–—?]+|#.*[!?a]|.*(?:error|timeout|timed out|exception).*")
+_PLACEHOLDER = re.compile(
+    r"n/?a|none|skip(?:ped)?|missing|[-–—?]+|#.*[!?a]|.*(?:error|timeout|timed out|exception).*"
+)
 
 
 def is_absent(value: Any) -> bool:
@@ -28,7 +31,7 @@ def is_absent(value: Any) -> bool:
 
 
 def _tidy(text: str) -> str:
-    return text.strip().lower().replace("−", "-")
+    return unicodedata.normalize("NFKC", text).strip().lower().replace("−", "-")
 
 
 def looks_numeric(value: Any) -> bool:
@@ -38,15 +41,15 @@ def looks_numeric(value: Any) -> bool:
     return text in _WORDS or bool(_NUMBER.fullmatch(text) or _DRESSED_NUMBER.fullmatch(text))
 
 
-def holds_scores(values: Iterable[Any]) -> bool:
-    """Whether numbers are at least as many as different texts. "n/a" and errors are not text."""
-    numbers, texts = 0, set()
+def numbers_and_texts(values: Iterable[Any]) -> tuple[int, list[str]]:
+    """How many cells are numbers, and those that are text. "n/a" and errors are neither."""
+    numbers, texts = 0, []
     for value in values:
         if looks_numeric(value):
             numbers += 1
-        elif not _PLACEHOLDER.fullmatch(text := _tidy(str(value))[:200]):
-            texts.add(text)
-    return numbers >= max(len(texts), 1)
+        elif not _PLACEHOLDER.fullmatch(text := _tidy(str(value)[:200])):
+            texts.append(text)
+    return numbers, texts
 
 
 def shows_decimal_comma(value: Any) -> bool:

@@ -51,7 +51,9 @@ def read_score_table(
     repeats = _rows_by_id(table, columns)
     _refuse_several_systems(table, columns, repeats)
     others = {name: cells for name, cells in columns.items() if name not in ("id", "group")}
-    chosen = _picked(table, others, metrics) if metrics else _inferred(table, others)
+    chosen, warnings = (
+        (_picked(table, others, metrics), []) if metrics else _inferred(table, others)
+    )
     scores = _scores(table, {name: columns[name] for name in chosen})
     cases = [
         CaseRun(
@@ -62,7 +64,6 @@ def read_score_table(
         for case_id, indexes in repeats.items()
     ]
     ignored = [name for name in others if name and name not in scores]
-    warnings = [] if metrics else _mixed_columns(table, {name: others[name] for name in ignored})
     return ScoreTable(
         name=table.name, columns=chosen, ignored=ignored, cases=cases, warnings=warnings
     )
@@ -162,29 +163,23 @@ def _may_be_metric(name: str) -> bool:
     return not named_otherwise and not name.endswith(("_id", " id", "-id"))
 
 
-def _inferred(table: Table, columns: Mapping[str, Cells]) -> list[str]:
-    chosen = [
-        name
-        for name, cells in columns.items()
-        if _may_be_metric(name) and score_cells.holds_scores(cells.values())
-    ]
+def _inferred(table: Table, columns: Mapping[str, Cells]) -> tuple[list[str], list[str]]:
+    """The columns that are mostly numbers, and a warning for each that nearly is."""
+    chosen, warnings = [], []
+    for name in filter(_may_be_metric, columns):
+        numbers, texts = score_cells.numbers_and_texts(columns[name].values())
+        if numbers >= max(len(texts), 1):
+            chosen.append(name)
+        elif numbers and (numbers * 3 >= len(texts) or numbers >= len(set(texts))):
+            warnings.append(
+                f"{table.name}: column {name!r} was ignored as text, though {numbers} of its "
+                f"{len(columns[name])} cells are numbers. If it is a metric, pick it by name."
+            )
     if not chosen:
         found = f" among {', '.join(map(brief, list(columns)[:12]))}" if columns else ""
         fix = "Add a column of numbers for each metric, or pick one by name."
         raise table.header_error(f"no column of scores{found}. {fix}")
-    return chosen
-
-
-def _mixed_columns(table: Table, ignored: Mapping[str, Cells]) -> list[str]:
-    warnings = []
-    for name, cells in ignored.items():
-        numbers = sum(map(score_cells.looks_numeric, cells.values())) if _may_be_metric(name) else 0
-        if numbers * 4 > len(cells):
-            warnings.append(
-                f"{table.name}: column {name!r} was ignored as text, though {numbers} of its "
-                f"{len(cells)} cells are numbers. If it is a metric, pick it by name."
-            )
-    return warnings
+    return chosen, warnings
 
 
 def _scores(table: Table, columns: Mapping[str, Cells]) -> dict[str, dict[int, float]]:

@@ -41,7 +41,11 @@ def read_text(path: Path) -> str:
         raise file_error(path, error.object.count(b"\n", 0, error.start) + 1, not_utf8) from None
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
-        raise file_error(path, text.count("\n", 0, text.index("\0")) + 1, not_utf8)
+        line = text.count("\n", 0, text.index("\0")) + 1
+        fix = "Save the file as UTF-8, not UTF-16, or delete the character."
+        raise file_error(path, line, f"this line holds a NUL character. {fix}")
+    if text.startswith("```"):
+        raise file_error(path, 1, "the file is inside a Markdown code fence. Delete the ``` lines.")
     _refuse_conflict(text, path, 1)
     return text
 

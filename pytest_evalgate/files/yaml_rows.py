@@ -22,6 +22,7 @@ _BOOLEANS = dict.fromkeys(("true", "True", "TRUE"), True) | dict.fromkeys(
     ("false", "False", "FALSE"), False
 )
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+(?:[eE][-+]?[0-9]+)?|[eE]-[0-9]+)?")
+_UNCLOSED = ("while scanning a quoted scalar", "while scanning a simple key")
 _STANDARD = "tag:yaml.org,2002:"
 _SCALAR_TAGS = {_STANDARD + name for name in ("int", "float", "bool", "null")}
 _TAGS = {None, "!", *_SCALAR_TAGS} | {_STANDARD + n for n in ("str", "timestamp", "seq", "map")}
@@ -128,14 +129,10 @@ def read_yaml(path: Path) -> Table:
             if document != ""
         ]
     except yaml.MarkedYAMLError as error:
-        unclosed = error.context in (
-            "while scanning a quoted scalar",
-            "while scanning a simple key",
-        )
+        unclosed = error.context in _UNCLOSED
         mark = error.context_mark if unclosed else error.problem_mark
-        fix = "Indent with spaces, close every quote, and quote text that holds a colon."
         line = mark.line + 1 if mark else None
-        raise file_error(path, line, f"not valid YAML ({error.problem}). {fix}") from None
+        raise file_error(path, line, _syntax_problem(str(error.problem), text)) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(text.find(chr(error.character)), 0)) + 1
         problem = f"YAML does not allow the character U+{error.character:04X}"
@@ -145,6 +142,15 @@ def read_yaml(path: Path) -> Table:
         for item_line, item in _items(path, line, document, alone=len(documents) == 1):
             rows.append(_row(path, item_line, item))
     return file_table(path, rows)
+
+
+def _syntax_problem(problem: str, text: str) -> str:
+    if "nesting depth" in problem:  # the parser looks ahead, and may reach its own limit first
+        return TOO_DEEP
+    fix = "Indent with spaces, close every quote, and quote text that holds a colon."
+    if ":\N{NO-BREAK SPACE}" in text:
+        fix = "A colon is followed by a no-break space: replace it with a plain one."
+    return f"not valid YAML ({problem}). {fix}"
 
 
 def _items(path: Path, line: int, document: Any, *, alone: bool) -> Iterator[tuple[int, Any]]:

@@ -1,0 +1,95 @@
+import gzip
+from pathlib import Path
+
+import pytest
+
+from pytest_evalgate.files import text
+from pytest_evalgate.files.text import parse_json, read_text, shown
+from pytest_evalgate.records.errors import InputError
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_bom_line_endings_and_gzip_make_no_difference():
+    data = "\ufeffcafé\r\nb\rc\n".encode()
+    Path("a.txt").write_bytes(data)
+    Path("a.txt.GZ").write_bytes(gzip.compress(data))
+    assert read_text(Path("a.txt")) == read_text(Path("a.txt.GZ")) == "café\nb\nc\n"
+
+
+def test_paths_under_the_current_directory_are_shown_relative(tmp_path):
+    assert shown(tmp_path / "a.csv") == "a.csv"
+    assert shown(tmp_path.parent / "a.csv") == str(tmp_path.parent / "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("a.csv", "id\ncafé".encode("cp1252"), "a.csv:2: .*Save it as UTF-8"),
+        ("a.csv", "id".encode("utf-16"), "a.csv:1: .*Save it as UTF-8"),
+        ("a.csv", "id".encode("utf-16-le"), "a.csv:1: .*NUL.*UTF-8"),
+        ("a.gz", b"plain", "a.gz: the gzip data is broken"),
+        ("a.gz", gzip.compress(b"x" * 99, mtime=0)[:-9], "a.gz: the gzip data is broken"),
+        ("a.csv", b"id\r\n1\r\n<<<<<<< HEAD\r\n2\r\n", "a.csv:3: .*merge-conflict markers"),
+        ("a.yaml", b"<<<<<<< HEAD\n", "a.yaml:1: .*merge-conflict markers"),
+        ("a.json", b"```json\n[]\n```", "a.json:1: .*code fence"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_cause(name, data, message):
+    Path(name).write_bytes(data)
+    with pytest.raises(InputError, match=f"^{message}"):
+        read_text(Path(name).absolute())
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("case.jsonl", r"no such file\. Did you mean cases.jsonl\?"),
+        ("nowhere/x.csv", r"no such file\. Check the path"),
+        (".", "this is a folder"),
+        ("x" * 300, "can't be read"),
+    ],
+)
+def test_a_bad_path_is_named_with_its_cause(name, message):
+    Path("cases.jsonl").touch()
+    with pytest.raises(InputError, match=message):
+        read_text(Path(name))
+
+
+@pytest.mark.parametrize(("name", "pack"), [("a.csv", bytes), ("a.csv.gz", gzip.compress)])
+def test_the_size_limit_holds_also_once_unpacked(monkeypatch, name, pack):
+    monkeypatch.setattr(text, "MAX_BYTES", 2**20)
+    Path(name).write_bytes(pack(b"x" * 2**20))
+    assert len(read_text(Path(name))) == 2**20
+    Path(name).write_bytes(pack(b"x" * (2**20 + 1)))
+    with pytest.raises(InputError, match="limit of 1 MB"):
+        read_text(Path(name))
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ('{"a": 1,\n}', "1[01]: .*trailing comma"),
+        ('{"a": 1\n"b": 2}', "11: not valid JSON.*near"),
+        ('{"a": [1\n\n', "10: .*ends too soon"),
+        ("{'a': 1}", "10: .*double quotes"),
+        ("// note\n{}", "10: .*no comments"),
+        ("{}\n{}", "11: .*named .jsonl"),
+        ("", "10: the file is empty"),
+        ("{\n<<<<<<< HEAD\n}", "11: .*merge-conflict markers"),
+        ('{"a": {"a": "}"},\n"a": 2}', "11: the key 'a' is given twice"),
+        pytest.param("[" * 101 + "]" * 101, "10: .*nested more than 100", id="deep"),
+        pytest.param("[" * 200_000, "10: .*nested more than 100", id="very-deep"),
+        pytest.param("9" * 5000, "10: a number has too many digits", id="long-number"),
+    ],
+)
+def test_bad_json_is_named_at_its_line(source, message):
+    with pytest.raises(InputError, match=f"^a.json:{message}"):
+        parse_json(source, Path("a.json"), line=10)
+
+
+def test_json_at_the_depth_limit_is_read():
+    assert len(parse_json("[" * 100 + "]" * 99 + ", []]", Path("a.json"))) == 2
