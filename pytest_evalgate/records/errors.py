@@ -15,3 +15,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean {nearest[0]!r}?"
     return f"Choose from: {', '.join(choices)}."
+
+
+class RunStopped(Exception):
+    """Ends a gate at once, as invalid: no later case could fare better."""

@@ -56,6 +56,9 @@ class MetricSpec:
     def worst(self) -> float | None:
         return self.low if self.direction == "higher" else self.high
 
+    def holds(self, value: float) -> bool:
+        return (self.low is None or value >= self.low) and (self.high is None or value <= self.high)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Metric:

@@ -50,6 +50,10 @@ def _plain_object(value: Any) -> Any:
     return f"<{type(value).__qualname__}>"
 
 
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(plain(value), ensure_ascii=False)
+
+
 def digest(value: Any, length: int = 12) -> str:
     text = json.dumps(plain(value), sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:length]

@@ -1,0 +1,93 @@
+"""The gate on two sets of scores that some other harness produced."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_evalgate.evaluate.columns import MetricChoice, describe, parse_choice, specs_for
+from pytest_evalgate.evaluate.setup import marked_advisory
+from pytest_evalgate.files.score_source import ScoreSource, read_scores
+from pytest_evalgate.files.text import shown
+from pytest_evalgate.gate.evidence import Evidence
+from pytest_evalgate.gate.verdict import decide
+from pytest_evalgate.records.errors import InputError
+from pytest_evalgate.records.metric import MetricSpec
+from pytest_evalgate.records.result import Finding, GateResult
+from pytest_evalgate.records.run import Run
+from pytest_evalgate.records.settings import Settings, check_metric_names, merge_settings
+from pytest_evalgate.records.words import listing
+
+Scores = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+
+_NEEDS_PYTEST = {"share_alpha"}
+
+
+def compare_runs(
+    *,
+    current: Scores,
+    baseline: Scores,
+    metrics: Sequence[Any] | None = None,
+    alpha: float = 0.05,
+    min_effect_size: float = 0.1,
+    min_paired_samples: int = 5,
+    **settings: Any,
+) -> GateResult:
+    """Gate `current` against `baseline`. Each is a score file, a baseline or a list of dicts.
+
+    `metrics` picks columns, as "name", "name:lower" or "name:1..5". Further keywords are the
+    settings that decide a verdict, such as `correction`, `margin` and `floors`.
+    Bad input raises `InputError`.
+
+    >>> before = [{"id": n, "correct": 1} for n in range(10)]
+    >>> after = [{"id": n, "correct": n % 2} for n in range(10)]
+    >>> compare_runs(current=after, baseline=before).verdict
+    'regressed'
+    """
+    given = {
+        "alpha": alpha,
+        "min_effect_size": min_effect_size,
+        "min_paired_samples": min_paired_samples,
+        **settings,
+    }
+    rules = merge_settings([("compare", given)])
+    for name in given.keys() - (Settings().rules().keys() - _NEEDS_PYTEST):
+        raise InputError(f"compare: {name} is for a gate that pytest runs. Leave it out.")
+    listed = [metrics] if isinstance(metrics, str) else metrics or ()
+    choices = [parse_choice(choice) for choice in listed]
+    names = [choice.name for choice in choices] or None
+    before, after = read_scores(baseline, names, "baseline"), read_scores(current, names, "current")
+    old, new = _runs(before, after, choices, rules)
+    check_metric_names(rules, [spec.name for spec in new.metrics])
+    evidence = Evidence(candidate=new, baseline=old, findings=_how_read(before, after, new))
+    named = isinstance(current, str | os.PathLike)
+    return decide(shown(Path(str(current))) if named else "compare", evidence, rules)
+
+
+def _runs(
+    before: ScoreSource, after: ScoreSource, choices: Sequence[MetricChoice], rules: Settings
+) -> tuple[Run, Run]:
+    specs = specs_for(before, after, choices)
+
+    def as_run(source: ScoreSource) -> Run:
+        def own(name: str) -> MetricSpec:
+            stored = source.run.spec(name)
+            fingerprint = stored.fingerprint if stored else None
+            return marked_advisory(replace(specs[name], fingerprint=fingerprint), rules)
+
+        return replace(source.run, metrics=[own(name) for name in source.columns])
+
+    return as_run(before), as_run(after)
+
+
+def _how_read(before: ScoreSource, after: ScoreSource, run: Run) -> list[Finding]:
+    ignored = list(dict.fromkeys([*after.ignored, *before.ignored]))
+    advice = f"Ignored: {listing(ignored, 12)}." if ignored else ""
+    return [
+        *(
+            Finding("warning", "File", w.removesuffix("."))
+            for w in before.warnings + after.warnings
+        ),
+        Finding("note", "Read", describe(run.metrics), advice),
+    ]

@@ -1,0 +1,60 @@
+"""Finds the project that a gate belongs to, and reads its settings."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pytest_evalgate.files.text import file_error, read_text, shown
+
+_ROOT_MARKS = (
+    "pyproject.toml",
+    "pytest.toml",
+    ".pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "tox.ini",
+    "setup.cfg",
+    "setup.py",
+    ".git",
+)
+
+
+def _nearest(start: Path, marks: Sequence[str]) -> Path | None:
+    folders = (start, *start.parents)
+    return next((f for f in folders if any((f / mark).exists() for mark in marks)), None)
+
+
+def project_root(test_file: Path, started_in: Path) -> Path:
+    """Found from the test file, since pytest's rootdir moves with any path on its command line."""
+    fallback = started_in if test_file.is_relative_to(started_in) else test_file.parent
+    return _nearest(test_file.parent, _ROOT_MARKS) or fallback
+
+
+def in_repository(path: Path, root: Path) -> str:
+    """A path as a code host knows it: from the top of the repository."""
+    workspace = os.environ.get("GITHUB_WORKSPACE")
+    outer = Path(workspace) if workspace and root.is_relative_to(workspace) else root
+    return Path(os.path.relpath(path, _nearest(root, [".git"]) or outer)).as_posix()
+
+
+def project_settings(root: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each setting under [tool.evalgate] as a layer of its own, with its file and line."""
+    path = root / "pyproject.toml"
+    if not path.is_file():
+        return
+    text = read_text(path)
+    try:
+        table = tomllib.loads(text).get("tool", {}).get("evalgate", {})
+    except tomllib.TOMLDecodeError as error:
+        raise file_error(path, None, f"not valid TOML: {error}. Mend that line.") from None
+    start = max(0, text.find("[tool.evalgate"))
+    if not isinstance(table, dict):
+        raise file_error(path, None, "tool.evalgate must be a table. Write [tool.evalgate].")
+    for name, value in table.items():
+        key = re.compile(rf"^[ \t]*(\[tool\.evalgate\.)?[\"']?{re.escape(name)}\b", re.MULTILINE)
+        found = key.search(text, start)
+        line = text.count("\n", 0, found.start() if found else start) + 1
+        yield f"{shown(path)}:{line}", {name: value}

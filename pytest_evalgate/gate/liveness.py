@@ -1,0 +1,121 @@
+"""Is a metric alive? Only what the metric itself measured counts as a sign of life."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence, Set
+
+from pytest_evalgate.gate.evidence import Evidence
+from pytest_evalgate.gate.pairing import comparable
+from pytest_evalgate.gate.views import constant_value, own_values
+from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
+from pytest_evalgate.records.result import ControlResult, Finding, Level, Liveness
+from pytest_evalgate.records.run import Run
+from pytest_evalgate.records.words import listing, number
+
+
+def needs_probe(spec: MetricSpec, arms: Sequence[Run]) -> bool:
+    """Costs are measured, not judged, and an empty output is a refusal by definition."""
+    if spec.reads == "cost" or spec.name == ANSWER_RATE:
+        return False
+    return constant_value(arms[:1], spec.name) is not None and (
+        constant_value(arms, spec.name) is not None
+    )
+
+
+def dead_metrics(evidence: Evidence) -> set[str]:
+    arms = [evidence.candidate, *(control.run for control in evidence.controls)]
+    if evidence.from_score_files and evidence.baseline:
+        arms.append(evidence.baseline)
+    constant = {spec.name for spec in evidence.candidate.metrics if needs_probe(spec, arms)}
+    return constant - set(evidence.responded or ())
+
+
+def broken_metrics(evidence: Evidence, dead: Set[str]) -> set[str]:
+    """Dead metrics that can't be rightly constant. Their scores mean nothing."""
+    return {
+        spec.name
+        for spec in evidence.candidate.metrics
+        if spec.name in dead and (spec.name in evidence.quality or _varied_before(spec, evidence))
+    }
+
+
+def _varied_before(spec: MetricSpec, evidence: Evidence) -> bool:
+    baseline = evidence.baseline
+    if baseline is None or not comparable(spec, baseline):
+        return False
+    measured = any(own_values(case, spec.name) for case in baseline.cases)
+    return measured and constant_value([baseline], spec.name) is None
+
+
+def classify(
+    evidence: Evidence, dead: Set[str], controls: Sequence[ControlResult]
+) -> dict[str, Liveness]:
+    moved = {t.metric for control in controls for t in control.targets if t.outcome == "detected"}
+    unmoved = {
+        target.metric
+        for control in controls
+        if any(other.outcome == "detected" for other in control.targets)
+        for target in control.targets
+        if target.outcome == "not_detected"
+    }
+
+    def of(spec: MetricSpec) -> Liveness:
+        if spec.name in dead:
+            return "dead"
+        if spec.reads != "cost" and constant_value([evidence.candidate], spec.name) is not None:
+            return "saturated"
+        if spec.name in moved:
+            return "proven"
+        return "insensitive" if spec.name in unmoved else "unproven"
+
+    return {spec.name: of(spec) for spec in evidence.candidate.metrics}
+
+
+def liveness_findings(
+    evidence: Evidence, liveness: Mapping[str, Liveness], broken: Set[str]
+) -> Iterator[Finding]:
+    """Metrics in the same state share one finding."""
+    alike: defaultdict[tuple[Level, str, str, str], list[str]] = defaultdict(list)
+    for spec in evidence.candidate.metrics:
+        state = liveness[spec.name]
+        if state in ("dead", "saturated", "insensitive") and spec.name != ANSWER_RATE:
+            alike[_describe(spec, state, evidence, spec.name in broken)].append(spec.name)
+    for (level, topic, what, advice), names in alike.items():
+        many = len(names) > 1
+        words = {"is": "are" if many else "is", "it": "them" if many else "it"}
+        yield Finding(
+            level, topic, f"{listing(names, 8)} {what.format_map(words)}", advice.format_map(words)
+        )
+
+
+def _describe(
+    spec: MetricSpec, state: Liveness, evidence: Evidence, broken: bool
+) -> tuple[Level, str, str, str]:
+    if state == "insensitive":
+        advice = "A control moved other metrics and not {it}, so don't rely on {it} alone."
+        return "warning", "Numb", "{is} insensitive", advice
+    value = constant_value([evidence.candidate], spec.name)
+    always = f"{number(value)} on every case"
+    if state == "dead":
+        return _describe_dead(spec, always, evidence, broken)
+    if evidence.from_score_files:
+        advice = "The baseline was not. A broken scorer looks like this: check {it}."
+        return "warning", "Flat", f"{{is}} saturated: now {always}", advice
+    if value == spec.best:
+        return "note", "Flat", f"{{is}} saturated: {always}", "A drop would still show."
+    advice = "Other outputs score differently, so check the task and the cases."
+    return "warning", "Flat", f"{{is}} saturated: {always}", advice
+
+
+def _describe_dead(
+    spec: MetricSpec, always: str, evidence: Evidence, broken: bool
+) -> tuple[Level, str, str, str]:
+    if evidence.from_score_files:
+        advice = "That may guard nothing: check the scorer."
+        return "warning", "Dead", f"{{is}} dead: {always} of both runs", advice
+    seen = f"The score is {always}, and also for an empty or a wrong output."
+    if not broken:
+        advice = f"{seen} That suits a guard that never fires; otherwise mend or remove {{it}}."
+        return "warning", "Dead", "{is} dead", advice
+    before = " In the baseline it varied." if _varied_before(spec, evidence) else ""
+    advice = f"{seen}{before} Check the judge or scorer behind {{it}}, or remove {{it}}."
+    return "warning" if spec.advisory else "invalid", "Dead", "{is} dead", advice

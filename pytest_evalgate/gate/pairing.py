@@ -1,0 +1,114 @@
+"""Which cases and metrics the two runs have in common, and what changed around them."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pytest_evalgate.gate.views import applies
+from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
+from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.run import CaseRun, Run
+from pytest_evalgate.records.words import clip, count, listing
+
+# With less of the baseline left than this, the rest is a different test.
+LEAST_KEPT = 0.8
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pairing:
+    pairs: Sequence[tuple[CaseRun, CaseRun]]  # baseline and current, in the order of their ids
+    added: Sequence[CaseRun]
+    edited: Sequence[CaseRun]
+    removed: Sequence[CaseRun]
+
+    def scored_now(self, name: str) -> list[CaseRun]:
+        """Every current case, paired or not, to which this metric applies."""
+        paired = [after for before, after in self.pairs if applies(name, before, after)]
+        return paired + [case for case in (*self.added, *self.edited) if applies(name, case)]
+
+
+def pair_cases(baseline: Run | None, current: Run) -> Pairing:
+    unmatched = {case.id: case for case in baseline.cases} if baseline else {}
+    pairs, added, edited = [], [], []
+    for case in sorted(current.cases, key=lambda case: case.id):
+        before = unmatched.pop(case.id, None)
+        if before is None:
+            added.append(case)
+        elif _differ(before.hash, case.hash):
+            edited.append(case)
+        else:
+            pairs.append((before, case))
+    return Pairing(pairs=pairs, added=added, edited=edited, removed=list(unmatched.values()))
+
+
+def _differ(before: str | None, after: str | None) -> bool:
+    return before is not None and after is not None and before != after
+
+
+def comparable(spec: MetricSpec, baseline: Run | None) -> bool:
+    recorded = baseline.spec(spec.name) if baseline else None
+    return recorded is not None and not _differ(recorded.fingerprint, spec.fingerprint)
+
+
+def case_findings(pairing: Pairing, fix: str) -> Iterator[Finding]:
+    kinds = {"added": pairing.added, "edited": pairing.edited, "removed": pairing.removed}
+    changes = "; ".join(
+        f"{len(cases):,} {kind} ({listing([case.id for case in cases], 3)})"
+        for kind, cases in kinds.items()
+        if cases
+    )
+    kept = len(pairing.pairs)
+    recorded = kept + len(pairing.edited) + len(pairing.removed)
+    if kept < LEAST_KEPT * recorded:
+        yield Finding(
+            "invalid",
+            "Cases",
+            f"only {kept:,} of the baseline's {count(recorded, 'case')} could be paired",
+            f"{changes}. At least {LEAST_KEPT:.0%} must be unchanged. {fix}",
+            mended_by_recording=True,
+        )
+    elif changes:
+        yield Finding("warning", "Cases", changes, "These are left out of the comparison.")
+
+
+def metric_findings(baseline: Run, current: Run, fix: str) -> Iterator[Finding]:
+    for spec in current.metrics:
+        recorded = baseline.spec(spec.name)
+        if recorded is None:
+            advice = f"It is not compared until the baseline has it. {fix}"
+            yield Finding("warning", "Metric", f"{spec.name} is not yet recorded", advice, True)
+        elif not comparable(spec, baseline):
+            parts = "refusal detector" if spec.name == ANSWER_RATE else "version, range or settings"
+            yield Finding(
+                "warning" if spec.advisory and recorded.advisory else "invalid",
+                "Metric",
+                f"{spec.name} has changed since the baseline",
+                f"With a different {parts}, its old and new scores can't be compared. {fix}",
+                mended_by_recording=True,
+            )
+        elif spec.advisory and not recorded.advisory:
+            what = f"{spec.name} was gated in the baseline and is now advisory"
+            yield Finding("warning", "Metric", what, "It can no longer fail the gate.")
+    for recorded in baseline.metrics:
+        if not recorded.advisory and current.spec(recorded.name) is None:
+            yield Finding(
+                "invalid",
+                "Metric",
+                f"{recorded.name} is gated in the baseline but missing now",
+                f"Put it back, or drop it on purpose. {fix}",
+                mended_by_recording=True,
+            )
+
+
+def config_findings(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[Finding]:
+    def show(config: Mapping[str, Any], key: str) -> str:
+        return clip(json.dumps(config[key], ensure_ascii=False), 40) if key in config else "unset"
+
+    changes = [
+        f"{key} {show(before, key)} -> {show(after, key)}"
+        for key in {**after, **before}
+        if key not in before or key not in after or before[key] != after[key]
+    ]
+    if changes:
+        yield Finding("note", "Changed", ", ".join(changes))

@@ -1,0 +1,129 @@
+"""Did a metric regress? The rule, with the correction over a gate's metrics."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pytest_evalgate.gate.sample import Sample
+from pytest_evalgate.records.result import Finding, Status
+from pytest_evalgate.records.settings import for_metric
+from pytest_evalgate.records.words import count, interval, number, p_text
+from pytest_evalgate.stats.paired import holm
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Comparison:
+    """A sample, tested among the gate's other metrics."""
+
+    sample: Sample
+    p_adjusted: float | None = None  # None with too few pairs
+    tests: int = 1  # how many metrics share alpha with it, itself included
+
+    @property
+    def name(self) -> str:
+        return self.sample.spec.name
+
+    @property
+    def gated(self) -> bool:
+        return not self.sample.spec.advisory
+
+    @property
+    def corrected_alpha(self) -> float:
+        return self.sample.settings.alpha / self.tests
+
+    @property
+    def margin(self) -> float | None:
+        return for_metric(self.sample.settings.margin, self.name) if self.gated else None
+
+    @property
+    def status(self) -> Status:
+        if self.p_adjusted is None:
+            return "too_few"
+        if self.p_adjusted >= self.sample.settings.alpha or self.excuse():
+            return "no_change"
+        return "regressed" if self.fell else "improved"
+
+    @property
+    def fell(self) -> bool:
+        return self.sample.estimate.mean * self.sample.spec.sign < 0
+
+    def excuse(self) -> str | None:
+        """Why a change would not count, however small its p."""
+        sample, settings = self.sample, self.sample.settings
+        dz = sample.estimate.dz
+        if dz is not None and abs(dz) <= settings.min_effect_size:
+            return (
+                "it is slight beside the spread between cases "
+                f"(dz {dz:.2f}, min_effect_size {settings.min_effect_size:g})"
+            )
+        if abs(sample.estimate.mean) < sample.min_delta * (1 - 1e-9):
+            return f"it is less than min_delta, {number(sample.min_delta)}"
+        if sample.permutation_p is not None and sample.permutation_p >= settings.alpha:
+            return (
+                f"the unequal repeats can explain it (permutation {p_text(sample.permutation_p)})"
+            )
+        if self.fell and self.margin is not None and sample.largest_drop <= self.margin:
+            return f"a drop beyond the margin, {self.margin:g}, is ruled out"
+        return None
+
+
+def compare_all(samples: Sequence[Sample]) -> list[Comparison]:
+    family = [
+        sample
+        for sample in samples
+        if sample.enough
+        and sample.settings.correction == "holm"
+        and not sample.spec.advisory
+        and sample.change.any()
+    ]
+    adjusted = holm([sample.p_value for sample in family])
+    corrected = {sample.spec.name: p for sample, p in zip(family, adjusted, strict=True)}
+
+    def compare(sample: Sample) -> Comparison:
+        if not sample.enough:
+            return Comparison(sample=sample)
+        name = sample.spec.name
+        # An unchanged metric would join the family if it fell.
+        tests = 1 if sample.spec.advisory else len(family) + (name not in corrected)
+        return Comparison(
+            sample=sample, p_adjusted=corrected.get(name, sample.p_value), tests=tests
+        )
+
+    return [compare(sample) for sample in samples]
+
+
+def regressed_names(comparisons: Sequence[Comparison]) -> set[str]:
+    return {c.name for c in comparisons if c.gated and c.status == "regressed"}
+
+
+def movement(sample: Sample) -> str:
+    change = sample.estimate.mean
+    return f"{sample.spec.name} {'fell' if change < 0 else 'rose'} {number(abs(change))}"
+
+
+def drop_finding(comparison: Comparison) -> Finding:
+    sample = comparison.sample
+    details = (
+        f"From {number(float(sample.before.mean()))} to {number(float(sample.after.mean()))}, "
+        f"interval {interval(*sample.interval)}; {count(sample.worse, 'case')} got worse "
+        f"and {sample.better:,} better."
+    )
+    return Finding("regressed", "Drop", movement(sample), details, mended_by_recording=True)
+
+
+def near_miss_findings(comparison: Comparison) -> Iterator[Finding]:
+    """Explain an interval that lies wholly on the bad side of a metric that did not fail."""
+    sample = comparison.sample
+    if comparison.status != "no_change" or not comparison.gated or not comparison.fell:
+        return
+    if sample.p_value >= sample.settings.alpha:
+        return
+    if excuse := comparison.excuse():
+        yield Finding("note", "Small", f"{movement(sample)}, but {excuse}")
+    else:
+        yield Finding(
+            "warning",
+            "Close",
+            f"{movement(sample)}, and only the correction for {comparison.tests} metrics saves it",
+            f"Alone it would fail ({p_text(sample.p_value)}; corrected, "
+            f"{p_text(comparison.p_adjusted)}). Look at the worst cases.",
+        )

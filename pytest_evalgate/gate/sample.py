@@ -1,0 +1,195 @@
+"""One metric's paired scores, and what they say about a change."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pytest_evalgate.gate.views import View, applies, mean, trial_values
+from pytest_evalgate.records.metric import MetricSpec
+from pytest_evalgate.records.run import CaseRun
+from pytest_evalgate.records.settings import Settings, for_metric
+from pytest_evalgate.stats.binary import mcnemar_p, tango_lower_bound, unseen_share
+from pytest_evalgate.stats.paired import (
+    Clusters,
+    Floats,
+    PairedMean,
+    cluster_numbers,
+    differences,
+    paired_mean,
+)
+from pytest_evalgate.stats.power import breaks_needed, detectable_change
+from pytest_evalgate.stats.resample import Bootstrap, bootstrap, permutation_p
+
+Pair = tuple[CaseRun, CaseRun]
+
+MIN_DELTA_OF_RANGE = 0.001
+MIN_DELTA_OF_COST = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    spec: MetricSpec
+    settings: Settings
+    pairs: Sequence[Pair]  # those with a value on both sides
+    repeats_before: Sequence[Sequence[float]]
+    repeats_after: Sequence[Sequence[float]]
+
+    @property
+    def n(self) -> int:
+        return len(self.pairs)
+
+    @cached_property
+    def before(self) -> Floats:
+        return np.array([mean(values) for values in self.repeats_before], dtype=float)
+
+    @cached_property
+    def after(self) -> Floats:
+        return np.array([mean(values) for values in self.repeats_after], dtype=float)
+
+    @cached_property
+    def change(self) -> Floats:
+        return differences(self.after, self.before)
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        return cluster_numbers([after.group or before.group for before, after in self.pairs])
+
+    @property
+    def independent(self) -> int:
+        """The number of groups, counting each case without one."""
+        return int(self.clusters.max()) + 1 if self.n else 0
+
+    @property
+    def grouped(self) -> bool:
+        return self.independent < self.n
+
+    @property
+    def enough(self) -> bool:
+        return self.independent >= self.settings.min_paired_samples
+
+    @property
+    def worse(self) -> int:
+        return int(np.sum(self.change * self.spec.sign < 0))
+
+    @property
+    def better(self) -> int:
+        return int(np.sum(self.change * self.spec.sign > 0))
+
+    @cached_property
+    def pass_fail(self) -> bool:
+        """Whether every score is at one end of the range."""
+        low, high = self.spec.low, self.spec.high
+        if low is None or high is None:
+            return False
+        return bool(np.isin(np.concatenate([self.before, self.after]), [low, high]).all())
+
+    @cached_property
+    def span(self) -> float:
+        """The width of the range; where that is open, the size of the scores seen."""
+        if self.spec.low is not None and self.spec.high is not None:
+            return self.spec.high - self.spec.low
+        seen = np.concatenate([self.before, self.after])
+        return float(np.ptp(seen) or np.abs(seen).max() or 1.0)
+
+    @property
+    def min_delta(self) -> float:
+        setting = self.settings.min_delta
+        by_name = None if isinstance(setting, int | float) else for_metric(setting, self.spec.name)
+        for chosen in (by_name, self.spec.min_delta, for_metric(setting, self.spec.name)):
+            if chosen is not None:
+                return chosen
+        if self.spec.reads == "cost":
+            return MIN_DELTA_OF_COST * abs(float(self.before.mean()))
+        return MIN_DELTA_OF_RANGE * self.span
+
+    # The rest needs `enough`.
+
+    @cached_property
+    def estimate(self) -> PairedMean:
+        return paired_mean(self.change, self.clusters)
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        return bootstrap(self.change, self.clusters, self.settings.alpha, self.settings.seed)
+
+    @property
+    def mcnemar_p(self) -> float | None:
+        return mcnemar_p(self.better, self.worse) if self.pass_fail else None
+
+    @property
+    def test(self) -> str:
+        """McNemar's test is for independent pass/fail results; elsewhere t stands in for it."""
+        unfit = self.settings.test == "mcnemar" and (self.grouped or not self.pass_fail)
+        return "t" if unfit else self.settings.test
+
+    @cached_property
+    def p_value(self) -> float:
+        if self.test == "mcnemar":
+            return mcnemar_p(self.better, self.worse)
+        return self.bootstrap.p_value if self.test == "bootstrap" else self.estimate.p_value
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        if self.test == "bootstrap":
+            return self.bootstrap.low, self.bootstrap.high
+        return self.estimate.interval(self.settings.alpha)
+
+    @cached_property
+    def permutation_p(self) -> float | None:
+        """Unequal repeats make the differences skewed, and the t test alone too eager."""
+        if all(len(before.trials) == len(after.trials) for before, after in self.pairs):
+            return None
+        return permutation_p(self.repeats_before, self.repeats_after, self.settings.seed)
+
+    def breaks_needed(self, alpha: float) -> int:
+        """How many cases would have to go from best to worst, were the rest unchanged."""
+        needed = breaks_needed(self.n, self.estimate.df, alpha, self.settings.min_effect_size)
+        while self.test == "mcnemar" and needed < self.n and mcnemar_p(0, needed) >= alpha:
+            needed += 1
+        return needed
+
+    def detectable_drop(self, alpha: float) -> float:
+        from_spread = detectable_change(self.estimate, alpha, self.settings.min_effect_size)
+        # A pass/fail score can't slip a little on every case: it falls by whole cases.
+        by_whole_cases = self.estimate.se == 0 or self.pass_fail
+        from_breaks = self.span * self.breaks_needed(alpha) / self.n if by_whole_cases else 0.0
+        return max(from_spread, from_breaks, self.min_delta)
+
+    @property
+    def largest_drop(self) -> float:
+        """The largest true drop that these cases do not rule out."""
+        alpha = self.settings.alpha
+        if self.pass_fail and not self.grouped:
+            return -self.span * tango_lower_bound(self.better, self.worse, self.n, alpha)
+        by_t = -min(end * self.spec.sign for end in self.estimate.interval(alpha))
+        if 2 * (self.better + self.worse) >= self.n:
+            return by_t
+        # Most cases are unchanged, so the spread says little about rare, large breaks.
+        unseen = self.span * unseen_share(self.independent, alpha)
+        return max(by_t, unseen - self.estimate.mean * self.spec.sign)
+
+
+def paired_sample(
+    pairs: Iterable[Pair], spec: MetricSpec, settings: Settings, view: View = "as_worst"
+) -> Sample:
+    scored = (pair for pair in pairs if applies(spec.name, *pair))
+    return sample_by(lambda case: trial_values(case, spec, view), scored, spec, settings)
+
+
+def sample_by(
+    values: Callable[[CaseRun], list[float]],
+    pairs: Iterable[Pair],
+    spec: MetricSpec,
+    settings: Settings,
+) -> Sample:
+    kept, befores, afters = [], [], []
+    for pair in pairs:
+        if (before := values(pair[0])) and (after := values(pair[1])):
+            kept.append(pair)
+            befores.append(before)
+            afters.append(after)
+    return Sample(
+        spec=spec, settings=settings, pairs=kept, repeats_before=befores, repeats_after=afters
+    )

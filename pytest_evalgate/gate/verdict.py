@@ -1,0 +1,174 @@
+"""Applies every rule to the evidence, and gives the verdict."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import get_args
+
+from pytest_evalgate.gate import faults, figures, limits, liveness, strength
+from pytest_evalgate.gate.control_findings import control_findings
+from pytest_evalgate.gate.control_outcome import judge_control
+from pytest_evalgate.gate.evidence import Evidence
+from pytest_evalgate.gate.headline import case_count, failure_headline, pass_headline
+from pytest_evalgate.gate.pairing import (
+    Pairing,
+    case_findings,
+    comparable,
+    config_findings,
+    metric_findings,
+    pair_cases,
+)
+from pytest_evalgate.gate.regression import (
+    Comparison,
+    compare_all,
+    drop_finding,
+    near_miss_findings,
+    regressed_names,
+)
+from pytest_evalgate.gate.sample import paired_sample
+from pytest_evalgate.gate.worst import worst_cases
+from pytest_evalgate.records.result import Finding, GateResult, Level, Runs, overall_verdict
+from pytest_evalgate.records.settings import Settings
+
+RECORD_AGAIN = "Record a new baseline with --evalgate-update."
+
+
+def decide(gate_id: str, evidence: Evidence, settings: Settings) -> GateResult:
+    """When recording, the candidate is also the baseline: could this gate pass at all?"""
+    run, baseline = evidence.candidate, evidence.baseline
+    pairing = pair_cases(baseline, run)
+    outage = faults.is_outage(run, settings)
+
+    dead = liveness.dead_metrics(evidence)
+    meaningless = liveness.broken_metrics(evidence, dead)
+    controls = [judge_control(arm, evidence, dead, settings) for arm in evidence.controls]
+    alive = liveness.classify(evidence, dead, controls)
+
+    comparisons = compare_all(
+        [
+            paired_sample(pairing.pairs if comparable(spec, baseline) else (), spec, settings)
+            for spec in run.metrics
+        ]
+    )
+    compared = [c for c in comparisons if comparable(c.sample.spec, baseline)]
+    trusted = [c for c in compared if c.name not in meaningless]
+    trusted_specs = [spec for spec in run.metrics if spec.name not in meaningless]
+    able = [c for c in compared if strength.could_fall(c, alive)]
+
+    drops, regressed = _drop_findings(trusted, pairing, evidence, settings)
+    must_pass, failed = limits.must_pass_findings(trusted_specs, evidence, settings, outage)
+    broken = limits.broken_cases([c.sample for c in trusted], outage)
+    findings = [
+        *drops,
+        *limits.floor_findings(trusted_specs, pairing, settings, outage),
+        *must_pass,
+        *limits.broken_findings(broken, settings),
+        *evidence.findings,
+        *faults.task_findings(run, settings),
+        *faults.metric_error_findings(
+            run, pairing.pairs, [c.sample.spec for c in trusted], regressed, settings
+        ),
+        *_change_findings(pairing, evidence),
+        *liveness.liveness_findings(evidence, alive, meaningless),
+        *control_findings(evidence.controls, controls, settings),
+        *figures.refusal_findings(evidence),
+    ]
+    for comparison in trusted:
+        findings += strength.lost_score_findings(comparison, pairing)
+    # Where the run is already invalid, its weakness is only a consequence.
+    if overall_verdict(f.level for f in findings if f.level != "regressed") == "pass":
+        findings += strength.blind_findings(compared, alive, evidence)
+        for comparison in trusted:
+            findings += strength.sensitivity_findings(comparison, evidence.recording)
+        findings += strength.small_suite_findings(able if evidence.recording else (), settings)
+
+    result = from_findings(gate_id, findings)
+    proven = any(control.outcome == "detected" for control in controls)
+    headline = result.headline or pass_headline(able, proven, evidence.recording)
+    if pairing.pairs and result.verdict != "invalid":
+        headline += f" ({case_count(pairing, comparisons)})"
+    return replace(
+        result,
+        headline=headline,
+        metrics=[figures.metric_result(c, alive[c.name], pairing, run) for c in comparisons],
+        controls=controls,
+        worst=worst_cases(
+            [c.sample for c in trusted],
+            regressed,
+            failed or (() if regressed else broken),
+            evidence.questions,
+        ),
+        cases=len(run.cases),
+        broken=broken,
+        added=[case.id for case in pairing.added] if baseline else [],
+        removed=[case.id for case in pairing.removed],
+        edited=[case.id for case in pairing.edited],
+        tracebacks={
+            source: text
+            for arm in (*(control.run for control in evidence.controls), run)
+            for source, text in arm.tracebacks.items()
+        },
+        alpha=settings.alpha,
+        settings=settings.rules(),
+        runs=Runs(
+            candidate=run,
+            baseline=None if evidence.recording else baseline,
+            controls={arm.control.name: arm.run for arm in evidence.controls},
+        ),
+    )
+
+
+def with_findings(result: GateResult, more: Sequence[Finding]) -> GateResult:
+    """The result with these findings too. The headline changes only if the verdict does."""
+    ordered = sorted([*result.findings, *more], key=lambda f: get_args(Level).index(f.level))
+    verdict = overall_verdict(finding.level for finding in ordered)
+    deciding = [finding for finding in ordered if finding.level == verdict]
+    return replace(
+        result,
+        verdict=verdict,
+        headline=result.headline if verdict == result.verdict else failure_headline(deciding),
+        reasons=[f.text for f in ordered if f.level in ("regressed", "invalid")],
+        warnings=[f.text for f in ordered if f.level == "warning"],
+        findings=ordered,
+    )
+
+
+def from_findings(gate_id: str, findings: Sequence[Finding]) -> GateResult:
+    return with_findings(GateResult(id=gate_id, verdict="pass", headline=""), findings)
+
+
+def refused_result(gate_id: str, message: str) -> GateResult:
+    """An invalid gate that has no figures, only this message."""
+    return from_findings(gate_id, [Finding("invalid", "Set-up", message.removesuffix("."))])
+
+
+def _drop_findings(
+    comparisons: Sequence[Comparison], pairing: Pairing, evidence: Evidence, settings: Settings
+) -> tuple[list[Finding], set[str]]:
+    """The findings, and the metrics that fail the gate. An outage alone fails none."""
+    regressed = regressed_names(comparisons)
+    vanished: set[str] = set()
+    if regressed and faults.task_errors(evidence.candidate):
+        specs = [comparison.sample.spec for comparison in comparisons]
+        vanished = regressed - faults.regressed_without_errors(pairing.pairs, specs, settings)
+        if faults.is_outage(evidence.candidate, settings):
+            regressed -= vanished
+    findings = [drop_finding(c) for c in comparisons if c.name in regressed]
+    findings += faults.caused_by_errors_findings(vanished)
+    for comparison in comparisons:
+        findings += near_miss_findings(comparison)
+    return findings, regressed
+
+
+def _change_findings(pairing: Pairing, evidence: Evidence) -> list[Finding]:
+    baseline, run = evidence.baseline, evidence.candidate
+    if baseline is None:
+        return []
+    fix = (
+        "Give both files the same cases and metrics." if evidence.from_score_files else RECORD_AGAIN
+    )
+    return [
+        *case_findings(pairing, fix),
+        *metric_findings(baseline, run, fix),
+        *figures.repeat_findings(pairing),
+        *config_findings(baseline.config, run.config),
+    ]

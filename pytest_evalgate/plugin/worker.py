@@ -1,0 +1,127 @@
+"""The side that runs tests: hands out the fixture, and puts each gate's result on its report."""
+
+import json
+import os
+import sys
+from collections.abc import Generator
+from dataclasses import replace
+from pathlib import Path
+from typing import TextIO
+
+import pytest
+
+from pytest_evalgate.gate.verdict import refused_result
+from pytest_evalgate.plugin import is_gate
+from pytest_evalgate.plugin.fixture import RESULT, EvalGate, failure_line
+from pytest_evalgate.plugin.identity import gate_id, place_of, root_of
+from pytest_evalgate.records.codec import encode
+from pytest_evalgate.records.errors import InputError
+from pytest_evalgate.records.result import GateResult
+from pytest_evalgate.report.inert import defused
+from pytest_evalgate.runner.driver import Driver
+
+_FIXTURE_USED = pytest.StashKey[bool]()
+
+
+class Worker:
+    """Under xdist there is one in each worker. It sends JSON strings, which any channel carries."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._terminal = _terminal(config)
+        self._driver = Driver(self._terminal, fatal=(pytest.exit.Exception,))
+        self._owners: dict[tuple[Path, str], pytest.Item] = {}
+        self._plan: dict[str, GateResult] | None = None
+        self._in_test_body = False
+
+    def pytest_unconfigure(self) -> None:
+        self._driver.close()
+        if self._terminal:
+            self._terminal.close()
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        gates = list(filter(is_gate, session.items))
+        for item in gates:  # now, so that every worker sees the same clash
+            self._owners.setdefault((root_of(item), gate_id(item, {})), item)
+        unfinished = "the gate never finished: its worker crashed, or the run stopped first."
+        self._plan = {item.nodeid: _not_run(item, unfinished) for item in gates}
+
+    def fixture_for(self, item: pytest.Item) -> EvalGate:
+        item.stash[_FIXTURE_USED] = True
+        return EvalGate(item, self._driver, self._claim)
+
+    def _claim(self, name: str, item: pytest.Item) -> None:
+        owner = self._owners.setdefault((root_of(item), name), item)
+        if owner is not item:
+            raise InputError(shared_name(name, place_of(owner).test))
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        reporter = self._config.pluginmanager.get_plugin("terminalreporter")
+        if self._terminal and reporter and any(i.nodeid == nodeid for i in self._owners.values()):
+            reporter.ensure_newline()  # the progress bar wipes the line that it is drawn on
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, None, None]:
+        self._in_test_body = True  # where subtests make reports of their own
+        try:
+            return (yield)
+        finally:
+            self._in_test_body = False
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if self._plan is not None:  # the controller collects nothing, so it is told once
+            vars(report)["evalgate_plan"], self._plan = json.dumps(encode(self._plan)), None
+        if self._in_test_body or not (is_gate(item) or _FIXTURE_USED in item.stash):
+            return report
+        report.sections = [(title, defused(text)) for title, text in report.sections]
+        if report.when == "call" or (report.when == "setup" and not report.passed):
+            self._attach(item, report)
+        return report
+
+    def _attach(self, item: pytest.Item, report: pytest.TestReport) -> None:
+        ran = item.stash.get(RESULT, None)
+        result = ran or _not_run(item, _why_not_run(report))
+        expected = hasattr(report, "wasxfail")
+        if result.verdict != "pass" and not expected and not report.failed:
+            report.outcome, report.longrepr = "failed", failure_line(result)
+        keeps_runs = self._config.getoption("evalgate_json")
+        sent = replace(result, expected_failure=expected, runs=result.runs if keeps_runs else None)
+        vars(report)["evalgate_result" if ran else "evalgate_excuse"] = json.dumps(encode(sent))
+        if ran:  # a long session need not hold every gate's outputs
+            item.stash[RESULT] = replace(ran, runs=None)
+
+
+def shared_name(name: str, other: str | None) -> str:
+    return f"the name {name!r} is also used by {other}. Give each gate a name of its own."
+
+
+def _not_run(item: pytest.Item, why: str) -> GateResult:
+    recording = bool(item.config.getoption("evalgate_update"))
+    return replace(
+        refused_result(gate_id(item, {}), why), place=place_of(item), recording=recording
+    )
+
+
+def _why_not_run(report: pytest.TestReport) -> str:
+    if report.skipped and isinstance(report.longrepr, tuple):
+        reason = report.longrepr[2].removeprefix("Skipped: ").rstrip(".")
+        return (
+            f"the gate was skipped ({reason}). To leave it out on purpose, deselect it "
+            "with -k, -m or --deselect."
+        )
+    if report.passed:
+        return "the test never ran its gate. Call evalgate.run(task), or await evalgate.arun(task)."
+    return "the test failed before its gate finished. Mend the error that pytest shows above."
+
+
+def _terminal(config: pytest.Config) -> TextIO | None:
+    """A copy of the terminal's descriptor, taken while pytest is not capturing it."""
+    if hasattr(config, "workerinput") or not sys.stdout.isatty():
+        return None
+    return os.fdopen(
+        os.dup(sys.stdout.fileno()), "w", encoding=sys.stdout.encoding, errors="replace"
+    )

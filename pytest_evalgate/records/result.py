@@ -1,0 +1,203 @@
+"""What a gate found. Every report is a function of these records alone."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pytest_evalgate.records.control import Expect
+from pytest_evalgate.records.errors import suggest
+from pytest_evalgate.records.metric import Direction
+from pytest_evalgate.records.run import Run
+
+Verdict = Literal["pass", "regressed", "invalid"]
+Status = Literal["regressed", "improved", "no_change", "too_few"]
+Liveness = Literal["proven", "unproven", "insensitive", "saturated", "dead"]
+Outcome = Literal["not_applied", "detected", "level", "no_headroom", "not_detected", "inconclusive"]
+Level = Literal["regressed", "invalid", "warning", "note"]
+
+RESULT_FORMAT = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One thing to tell the user. The first two levels decide the verdict."""
+
+    level: Level
+    topic: str  # the label in the report's margin
+    what: str  # short enough for the first line, with no full stop
+    advice: str = ""  # whole sentences: the details and the fix
+    mended_by_recording: bool = False
+
+    @property
+    def text(self) -> str:
+        return f"{self.what}. {self.advice}".rstrip()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RefusalViews:
+    """A metric's mean in this run under each way of counting refusals."""
+
+    raw: float | None
+    as_worst: float | None  # the view that gates
+    answered_only: float | None
+    as_correct: float | None
+    inflation: float | None  # as_correct minus raw
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MetricResult:
+    """One metric against the baseline. Changes are current minus baseline, in its own units."""
+
+    name: str
+    status: Status
+    liveness: Liveness = "unproven"
+    gated: bool = True
+    direction: Direction = "higher"
+    span: float | None = None  # the width of its range, or of the scores seen where that is open
+    n: int = 0
+    groups: int | None = None
+    baseline_mean: float | None = None
+    current_mean: float | None = None
+    delta: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    dz: float | None = None  # None when the spread is 0 and the change is not
+    p_value: float | None = None
+    p_adjusted: float | None = None
+    mde: float | None = None
+    worse: int = 0  # for a 0/1 metric, these two are the discordant counts
+    better: int = 0
+    mcnemar_p: float | None = None
+    bootstrap_low: float | None = None
+    bootstrap_high: float | None = None
+    permutation_p: float | None = None
+    largest_drop: float | None = None  # not ruled out; given when the metric has a margin
+    errors: int = 0
+    not_applicable: int = 0
+    refusals: RefusalViews | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TargetResult:
+    """One metric under a control, against this run's candidate."""
+
+    metric: str
+    outcome: Outcome
+    n: int = 0
+    candidate_mean: float | None = None
+    control_mean: float | None = None
+    delta: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    p_value: float | None = None
+    mcnemar_p: float | None = None
+    bootstrap_low: float | None = None
+    bootstrap_high: float | None = None
+    room: float | None = None
+    expected_effect: float | None = None
+    cases_needed: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ControlResult:
+    name: str
+    outcome: Outcome
+    expect: Expect
+    errors: int = 0
+    targets: Sequence[TargetResult] = ()  # the one that decided the outcome comes first
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CaseChange:
+    """A case that got worse, by the metric on which it lost most."""
+
+    id: str
+    metric: str
+    before: float | None
+    after: float | None
+    question: str | None = None
+    text_before: str | None = None
+    text_after: str | None = None
+    reason: str | None = None
+    error: str | None = None
+    refused: bool = False
+    line: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Place:
+    """Where a gate lives. Files are relative to the repository, or else to the project."""
+
+    test: str | None = None  # what selects it on the command line, from where pytest was run
+    file: str | None = None
+    line: int | None = None
+    cases_file: str | None = None
+    baseline_file: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Runs:
+    """The per-case records behind every figure."""
+
+    candidate: Run
+    baseline: Run | None = None
+    controls: Mapping[str, Run] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class GateResult:
+    """One gate's verdict and figures. Its fields are those of a gate in the result JSON."""
+
+    id: str
+    verdict: Verdict
+    headline: str
+    reasons: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    findings: Sequence[Finding] = field(default=(), repr=False)
+    metrics: Sequence[MetricResult] = field(default=(), repr=False)
+    controls: Sequence[ControlResult] = field(default=(), repr=False)
+    worst: Sequence[CaseChange] = field(default=(), repr=False)
+    cases: int = field(default=0, repr=False)  # in this run
+    broken: Sequence[str] = field(default=(), repr=False)
+    added: Sequence[str] = field(default=(), repr=False)
+    removed: Sequence[str] = field(default=(), repr=False)
+    edited: Sequence[str] = field(default=(), repr=False)
+    tracebacks: Mapping[str, str] = field(default_factory=dict, repr=False)
+    alpha: float = field(default=0.05, repr=False)
+    settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    recording: bool = field(default=False, repr=False)  # whether it ran under --evalgate-update
+    recorded: bool = field(default=False, repr=False)
+    expected_failure: bool = field(default=False, repr=False)
+    place: Place = field(default=Place(), repr=False)
+    runs: Runs | None = field(default=None, repr=False)
+
+    def metric(self, name: str) -> MetricResult:
+        for found in self.metrics:
+            if found.name == name:
+                return found
+        raise KeyError(f"no metric {name!r}. {suggest(name, (m.name for m in self.metrics))}")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Result:
+    """All gates of one run."""
+
+    format: int = RESULT_FORMAT
+    verdict: Verdict
+    gates: Sequence[GateResult]
+    reasons: Sequence[str] = ()  # why the run as a whole is invalid
+    warnings: Sequence[str] = ()
+
+
+def overall_verdict(levels: Iterable[str]) -> Verdict:
+    seen = set(levels)
+    return "regressed" if "regressed" in seen else "invalid" if "invalid" in seen else "pass"
+
+
+def make_result(
+    gates: Sequence[GateResult], reasons: Sequence[str] = (), warnings: Sequence[str] = ()
+) -> Result:
+    verdicts = [gate.verdict for gate in gates] + ["invalid" for _ in reasons]
+    return Result(
+        verdict=overall_verdict(verdicts), gates=gates, reasons=reasons, warnings=warnings
+    )

@@ -1,0 +1,196 @@
+"""Every setting of a gate: its default, what it accepts, and how layers of them merge."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any, Literal
+
+from pytest_evalgate.records.control import Control
+from pytest_evalgate.records.errors import InputError, suggest
+from pytest_evalgate.records.metric import Metric
+from pytest_evalgate.records.plain import plain
+
+PerMetric = float | Mapping[str, float] | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings:
+    # What to run.
+    cases: Any = None
+    columns: Mapping[str, str] | None = None
+    split: str | None = None
+    metrics: Sequence[Any] = ()
+    controls: Sequence[Control] = ()
+    config: Mapping[str, Any] = field(default_factory=dict)
+    # How to run it.
+    repeats: int = 1
+    concurrency: int = 1
+    timeout: float | None = None
+    retries: int = 2
+    early_stop: bool | Literal["controls"] = "controls"
+    refusals: bool | Callable[..., Any] = True
+    # What to store.
+    name: str | None = None
+    baseline_dir: str | os.PathLike[str] = "baselines"
+    store_outputs: Literal["none", "text", "full"] = "text"
+    # How to decide.
+    alpha: float = 0.05
+    min_effect_size: float = 0.1
+    min_paired_samples: int = 5
+    min_delta: PerMetric = None
+    correction: Literal["holm", "none"] = "holm"
+    test: Literal["t", "mcnemar", "bootstrap"] = "t"
+    bootstrap: bool = False
+    seed: int = 0
+    share_alpha: bool = False
+    advisory: Sequence[str] = ()
+    margin: PerMetric = None
+    max_mde: PerMetric = None
+    floors: Mapping[str, float] = field(default_factory=dict)
+    max_broken: int | None = None
+    must_pass_threshold: PerMetric = None
+    max_error_rate: float = 0.05
+    require_control: bool = False
+
+    def rules(self) -> dict[str, Any]:
+        """The settings that a verdict depends on, as JSON data."""
+        names = [f.name for f in dataclasses.fields(self)]
+        return {name: plain(getattr(self, name)) for name in names[names.index("alpha") :]}
+
+    def allowed_errors(self, calls: int) -> int:
+        """One error is allowed however few the calls, unless the rate is 0."""
+        rate = self.max_error_rate
+        return max(1, math.floor(rate * calls + 1e-9)) if rate else 0
+
+
+def for_metric(setting: PerMetric, name: str) -> float | None:
+    """A setting that is either one number for all metrics or a table by metric name."""
+    return setting.get(name) if isinstance(setting, Mapping) else setting
+
+
+Rule = tuple[Callable[[Any], bool], str]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _whole(least: int) -> Rule:
+    return (
+        lambda v: _is_number(v) and isinstance(v, Integral) and int(v) >= least,
+        f"a whole number, {least} or more",
+    )
+
+
+def _one_of(*choices: Any) -> Rule:
+    return (
+        lambda v: any(type(v) is type(choice) and v == choice for choice in choices),
+        " or ".join(repr(choice) for choice in choices),
+    )
+
+
+def _list_of(accepts: Callable[[Any], bool], words: str) -> Rule:
+    return (lambda v: isinstance(v, list | tuple) and all(map(accepts, v)), f"a list of {words}")
+
+
+def _table_of(accepts: Callable[[Any], bool], words: str) -> Rule:
+    return (
+        lambda v: isinstance(v, Mapping) and all(isinstance(k, str) and accepts(v[k]) for k in v),
+        words,
+    )
+
+
+def _per_metric(accepts: Callable[[Any], bool], words: str) -> Rule:
+    table, _ = _table_of(accepts, words)
+    return (lambda v: accepts(v) or table(v), f"{words}, or a table of them by metric name")
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) and bool(value.strip())
+
+
+_SWITCH = _one_of(True, False)
+_POSITIVE = _per_metric(lambda v: _is_number(v) and v > 0, "a number above 0")
+
+_RULES: dict[str, Rule] = {
+    "cases": (
+        lambda v: isinstance(v, os.PathLike | Iterable) and not isinstance(v, Mapping | bytes),
+        "a path or a list of dicts",
+    ),
+    "columns": _table_of(_is_text, 'a table of field to column, such as {"input": "prompt"}'),
+    "split": (_is_text, 'a name, such as "test"'),
+    "metrics": _list_of(callable, "metrics, such as [metrics.token_f1(), my_function]"),
+    "controls": _list_of(
+        lambda v: isinstance(v, Control), "controls, such as [controls.gold_answer()]"
+    ),
+    "config": _table_of(lambda v: True, 'a table, such as {"top_k": 3}'),
+    "repeats": _whole(1),
+    "concurrency": _whole(1),
+    "timeout": (lambda v: _is_number(v) and v > 0, "a number of seconds above 0"),
+    "retries": _whole(0),
+    "early_stop": _one_of("controls", True, False),
+    "refusals": (lambda v: isinstance(v, bool) or callable(v), "True, False or a function"),
+    "name": (_is_text, "text"),
+    "baseline_dir": (lambda v: _is_text(v) or isinstance(v, os.PathLike), "a path"),
+    "store_outputs": _one_of("text", "none", "full"),
+    "alpha": (lambda v: _is_number(v) and 0 < v < 1, "a number between 0 and 1, such as 0.05"),
+    "min_effect_size": (lambda v: _is_number(v) and v >= 0, "a number, 0 or more"),
+    "min_paired_samples": _whole(2),
+    "min_delta": _per_metric(lambda v: _is_number(v) and v >= 0, "a number, 0 or more"),
+    "correction": _one_of("holm", "none"),
+    "test": _one_of("t", "mcnemar", "bootstrap"),
+    "bootstrap": _SWITCH,
+    "seed": _whole(0),
+    "share_alpha": _SWITCH,
+    "advisory": _list_of(_is_text, "metric names"),
+    "margin": _POSITIVE,
+    "max_mde": _POSITIVE,
+    "floors": _table_of(_is_number, 'a table of metric name to mean, such as {"token_f1": 0.6}'),
+    "max_broken": _whole(0),
+    "must_pass_threshold": _per_metric(_is_number, "a number"),
+    "max_error_rate": (lambda v: _is_number(v) and 0 <= v <= 1, "a share from 0 to 1"),
+    "require_control": _SWITCH,
+}
+_OPTIONAL = {f.name for f in dataclasses.fields(Settings) if f.default is None}
+_BY_METRIC_NAME = ("min_delta", "margin", "max_mde", "floors", "must_pass_threshold", "advisory")
+
+
+def check_setting(name: str, value: Any, where: str) -> None:
+    if name not in _RULES:
+        raise InputError(f"{where}: there is no setting {name!r}. {suggest(name, _RULES)}")
+    accepts, words = _RULES[name]
+    if not (value is None and name in _OPTIONAL) and not accepts(value):
+        raise InputError(f"{where}: {name} must be {words}, not {_brief(value)}.")
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(_brief(item) for item in value[:5])}]"
+    if isinstance(value, Metric | Control):
+        return f"{value.name}"
+    return str(getattr(value, "__name__", None) or repr(value))[:80]
+
+
+def merge_settings(layers: Iterable[tuple[str, Mapping[str, Any]]]) -> Settings:
+    """Later layers win. Each comes with its place, for messages. Only `config` merges by key."""
+    merged: dict[str, Any] = {}
+    for where, layer in layers:
+        for name, value in layer.items():
+            check_setting(name, value, where)
+            merged[name] = {**merged.get(name, {}), **value} if name == "config" else value
+    return Settings(**merged)
+
+
+def check_metric_names(settings: Settings, known: Sequence[str]) -> None:
+    """A floor on a misspelt metric would guard nothing, in silence."""
+    named: list[tuple[str, Any]] = [(key, getattr(settings, key)) for key in _BY_METRIC_NAME]
+    named += [(f"control {control.name}", control.targets) for control in settings.controls]
+    for where, names in named:
+        for name in names if isinstance(names, Iterable) else ():
+            if name not in known:
+                raise InputError(
+                    f"{where} names {name!r}, which is no metric here. {suggest(name, known)}"
+                )

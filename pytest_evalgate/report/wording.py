@@ -1,0 +1,57 @@
+"""What every report says in the same words."""
+
+import shlex
+from collections.abc import Sequence
+
+from pytest_evalgate.records.result import Finding, GateResult, MetricResult
+
+_SEVERITY = {"regressed": 0, "invalid": 1, "pass": 2}
+_STATUS = {
+    "regressed": "REGRESSED",
+    "improved": "improved",
+    "no_change": "no drop",
+    "too_few": "too few",
+}
+
+
+def first_line(gate: GateResult) -> str:
+    expected = " (xfail)" if gate.expected_failure and gate.verdict != "pass" else ""
+    return f"{gate.verdict.upper()}{expected}: {gate.headline}"
+
+
+def worst_first(gates: Sequence[GateResult]) -> list[GateResult]:
+    return sorted(gates, key=lambda gate: (gate.expected_failure, _SEVERITY[gate.verdict]))
+
+
+def status_word(metric: MetricResult, gate: GateResult) -> str:
+    """In brackets for an advisory metric."""
+    word = _STATUS[metric.status]
+    if metric.liveness == "dead" and (word != "REGRESSED" or gate.verdict != "regressed"):
+        word = "DEAD"
+    elif word == "REGRESSED" and (not metric.gated or gate.verdict != "regressed"):
+        word = "worse"
+    elif metric.baseline_mean is None and metric.current_mean is not None:
+        word = "no base"
+    return word if metric.gated else f"({word})"
+
+
+def remainder(finding: Finding, gate: GateResult) -> str:
+    """What a finding adds to the first line and the table. May be empty."""
+    if finding.topic == "Drop":
+        return ""
+    said = finding.level == gate.verdict and finding.what in gate.headline
+    return finding.advice if said else finding.text
+
+
+def next_steps(gate: GateResult) -> tuple[str, list[str]]:
+    """A sentence, and the commands that it speaks of."""
+    if gate.verdict == "pass" or gate.place.test is None:
+        return "", []
+    test = shlex.quote(gate.place.test)
+    check, record = f"pytest --evalgate {test}", f"pytest --evalgate-update {test}"
+    failing = [f for f in gate.findings if f.level in ("regressed", "invalid")]
+    if not all(finding.mended_by_recording for finding in failing):
+        return "After a fix, run it again.", [record if gate.recording else check]
+    if gate.verdict == "invalid":
+        return "Record the baseline, and commit it.", [record]
+    return "After a fix, check it. If the drop is intended, record it instead.", [check, record]

@@ -1,0 +1,107 @@
+"""The handle through which a control reaches into the user's pipeline."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pytest_evalgate.records.case import Case
+from pytest_evalgate.records.control import Hook, Intervention
+
+CANDIDATE = "candidate"
+
+Step = Callable[[], Iterable[Any]]
+AsyncStep = Callable[[], Awaitable[Iterable[Any]] | Iterable[Any]]
+
+
+@dataclass(slots=True)
+class Trace:
+    """What one call of the task did with its arm."""
+
+    passed: dict[Hook, list[Any]] = field(default_factory=dict)  # what went through each hook
+    changed: tuple[Hook, ...] = ()
+    read_config: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ArmPlan:
+    name: str = CANDIDATE
+    config: Mapping[str, Any]
+    hooks: Mapping[Hook, Intervention] = field(default_factory=dict)
+    # For each case id, the trace of the case that it borrows from.
+    lenders: Mapping[str, Trace] = field(default_factory=dict)
+
+
+class Arm:
+    """One way of running the task: as the candidate, or under a control."""
+
+    __slots__ = ("_case", "_plan", "_repeat", "_trace")
+
+    def __init__(self, plan: ArmPlan, case: Case, repeat: int, trace: Trace) -> None:
+        self._plan = plan
+        self._case = case
+        self._repeat = repeat
+        self._trace = trace
+
+    def __repr__(self) -> str:
+        return f"<Arm {self.name}>"
+
+    @property
+    def name(self) -> str:
+        """The control's name, or "candidate"."""
+        return self._plan.name
+
+    @property
+    def repeat(self) -> int:
+        """Which repeat of the case this is, from 0."""
+        return self._repeat
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The gate's `config`, with this arm's overrides."""
+        self._trace.read_config = True
+        return dict(self._plan.config)
+
+    def contexts(self, retrieve: Step) -> list[Any]:
+        """The contexts to hand the reader: `retrieve()`, unless a control changes them."""
+        return self._through("contexts", self._start("contexts", retrieve))
+
+    def ranking(self, rank: Step) -> list[Any]:
+        """The document ids to go on with: `rank()`, unless a control changes them."""
+        return self._through("ranking", self._start("ranking", rank))
+
+    async def acontexts(self, retrieve: AsyncStep) -> list[Any]:
+        """`contexts`, for an async retriever."""
+        return self._through("contexts", await _awaited(self._start("contexts", retrieve)))
+
+    async def aranking(self, rank: AsyncStep) -> list[Any]:
+        """`ranking`, for an async ranker."""
+        return self._through("ranking", await _awaited(self._start("ranking", rank)))
+
+    def _intervention(self, hook: Hook) -> Intervention | None:
+        intervention = self._plan.hooks.get(hook)
+        return intervention if intervention and intervention.applies(self._case) else None
+
+    def _start(self, hook: Hook, step: AsyncStep) -> Any:
+        if not callable(step):
+            raise TypeError(f"arm.{hook} takes a function: write arm.{hook}(lambda: search(...)).")
+        intervention = self._intervention(hook)
+        return [] if intervention and intervention.replaces else step()
+
+    def _through(self, hook: Hook, produced: Any) -> list[Any]:
+        if inspect.iscoroutine(produced):
+            produced.close()
+            raise TypeError(f"this step is async: write `await arm.a{hook}(...)`.")
+        if isinstance(produced, str | Mapping) or not isinstance(produced, Iterable):
+            kind = type(produced).__name__
+            raise TypeError(f"the function given to arm.{hook} must return a list, not {kind}.")
+        items = self._trace.passed[hook] = list(produced)
+        if intervention := self._intervention(hook):
+            lender = self._plan.lenders.get(self._case.id, Trace())
+            self._trace.changed += (hook,)
+            return list(intervention.change(self._case, items, lender.passed.get(hook, [])))
+        return list(items)
+
+
+async def _awaited(value: Any) -> Any:
+    return await value if inspect.isawaitable(value) else value

@@ -1,0 +1,120 @@
+"""A batch of calls, and the record of how each one went.
+
+The steps of a gate are a generator that yields batches. One copy of them then serves `run` and
+`arun`, and a plain task runs on the test's own thread with no event loop around it.
+"""
+
+import bdb
+import inspect
+import traceback
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pytest_evalgate.records.errors import RunStopped
+from pytest_evalgate.records.words import clip
+from pytest_evalgate.runner.transport import is_transport_error, wait_before_retry
+
+# After this many calls in a row that the service failed, it is down: stop waiting for it.
+FAILURES_TO_STOP_RETRYING = 3
+FAILURES_TO_GIVE_UP = 10
+
+_OWN_CODE = str(Path(__file__).parent)
+
+
+class CallTimeoutError(Exception):
+    """Our own timeout. Unlike a client's, it is not retried."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Batch:
+    label: str
+    calls: Sequence[Callable[[], Any]]
+    is_async: bool = False
+    concurrency: int = 1
+    timeout: float | None = None
+    retries: int = 0
+    allowed_errors: int = 0  # an outage ends the batch early only once it is past these
+
+    @property
+    def on_own_thread(self) -> bool:
+        return self.concurrency == 1 and self.timeout is None
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    value: Any = None
+    seconds: float = 0.0
+    error: str | None = None
+
+
+class Tally:
+    """Collects a batch's attempts, and decides what a failure means."""
+
+    def __init__(self, batch: Batch, fatal: tuple[type[BaseException], ...] = ()) -> None:
+        self.batch = batch
+        self.attempts = [Attempt(error="NotRun: the calls before it kept failing")] * len(
+            batch.calls
+        )
+        self.traceback: str | None = None  # of the first call, in the batch's order, that raised
+        self.stopped_by: BaseException | None = None
+        self._fatal: tuple[type[BaseException], ...] = (
+            KeyboardInterrupt,
+            GeneratorExit,
+            bdb.BdbQuit,
+            RunStopped,
+            *fatal,
+        )
+        self._traceback_index = len(batch.calls)
+        self._errors = 0
+        self._down_for = 0
+
+    @property
+    def given_up(self) -> bool:
+        down = self._down_for >= FAILURES_TO_GIVE_UP and self._errors > self.batch.allowed_errors
+        return down or self.stopped_by is not None
+
+    def succeeded(self, index: int, value: Any, seconds: float) -> None:
+        self.attempts[index] = Attempt(value, seconds)
+        self._down_for = 0
+
+    def failed(self, index: int, error: BaseException, retried: int) -> float | None:
+        """The seconds to wait before another try, or None if there is to be none."""
+        if isinstance(error, self._fatal):
+            self.stopped_by = self.stopped_by or error
+            return None
+        transport = is_transport_error(error)
+        patient = retried < self.batch.retries and self._down_for < FAILURES_TO_STOP_RETRYING
+        if transport and patient:
+            return wait_before_retry(error, retried)
+        self._errors += 1
+        self._down_for += transport or isinstance(error, CallTimeoutError)
+        self.attempts[index] = Attempt(error=describe(error))
+        if index < self._traceback_index and not isinstance(error, CallTimeoutError):
+            self._traceback_index, self.traceback = index, _users_frames(error)
+        return None
+
+
+Outcome = TypeVar("Outcome")
+Steps = Generator[Batch, Tally, Outcome]
+
+
+def describe(error: BaseException) -> str:
+    kind = "Timeout" if isinstance(error, CallTimeoutError) else type(error).__name__
+    return clip(f"{kind}: {error}".removesuffix(": "), 10_000)
+
+
+def _users_frames(error: BaseException) -> str | None:
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not frame.filename.startswith(_OWN_CODE)]
+    if all(frame.filename.startswith(str(Path(_OWN_CODE).parent)) for frame in theirs):
+        return None  # a built-in's message says it all
+    return "".join([*traceback.format_list(theirs), describe(error)])
+
+
+def is_async(function: Any) -> bool:
+    """A plain function that returns an awaitable is not seen here, and is awaited all the same."""
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
+        type(function).__call__
+    )

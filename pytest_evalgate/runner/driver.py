@@ -1,0 +1,95 @@
+"""Runs a gate's steps to their end, from a sync test or an async one."""
+
+import asyncio
+import contextvars
+from collections.abc import Awaitable
+from typing import Any, TextIO
+
+import anyio
+
+from pytest_evalgate.records.errors import RunStopped
+from pytest_evalgate.runner.batch import Outcome, Steps, Tally
+from pytest_evalgate.runner.lanes import Advance, work_blocking, work_on_loop
+from pytest_evalgate.runner.progress import progress_bar
+from pytest_evalgate.runner.threads import DaemonThread, running_loop
+
+_SECONDS_TO_WIND_DOWN = 1.0
+
+
+class Driver:
+    """One for a whole session: pooled connections stay bound to the loop that opened them."""
+
+    def __init__(
+        self, terminal: TextIO | None = None, fatal: tuple[type[BaseException], ...] = ()
+    ) -> None:
+        self._terminal = terminal
+        self._fatal = fatal
+        self._runner: asyncio.Runner | None = None
+
+    def run(self, steps: Steps[Outcome]) -> Outcome:
+        tally = None
+        while isinstance(step := self._next(steps, tally), Tally):
+            tally = step
+            with progress_bar(self._terminal, tally.batch) as advance:
+                self._work(tally, advance)
+        return step[0]
+
+    async def arun(self, steps: Steps[Outcome]) -> Outcome:
+        tally = None
+        while isinstance(step := self._next(steps, tally), Tally):
+            tally = step
+            with progress_bar(self._terminal, tally.batch) as advance:
+                await work_on_loop(tally, advance)
+        return step[0]
+
+    def _next(self, steps: Steps[Outcome], done: Tally | None) -> Tally | tuple[Outcome]:
+        if done and done.stopped_by and not isinstance(done.stopped_by, RunStopped):
+            raise done.stopped_by
+        try:
+            return Tally(next(steps) if done is None else steps.send(done), self._fatal)
+        except StopIteration as end:
+            return (end.value,)
+
+    def _work(self, tally: Tally, advance: Advance) -> None:
+        batch = tally.batch
+        if batch.on_own_thread and (not batch.is_async or running_loop()):
+            work_blocking(tally, self._finish, advance)
+        elif not running_loop():
+            self._finish(work_on_loop(tally, advance))
+        elif batch.is_async:
+            tally.stopped_by = _needs_arun()
+        else:  # this thread's loop is someone else's, and ours only waits for threads
+            thread = DaemonThread()
+            finished = thread.submit(lambda: anyio.run(work_on_loop, tally, advance))
+            thread.retire()
+            finished.result()
+
+    def _finish(self, pending: Awaitable[Any]) -> Any:
+        if running_loop():
+            getattr(pending, "close", lambda: None)()
+            raise _needs_arun()
+
+        async def wait() -> Any:
+            return await pending
+
+        # With a factory, the runner leaves the thread's current loop to other plugins.
+        self._runner = self._runner or asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        return self._runner.run(wait(), context=contextvars.copy_context())
+
+    def close(self) -> None:
+        """Unlike `Runner.close`, this does not wait for ever on a call that hangs."""
+        if self._runner is None:
+            return
+        loop, self._runner = self._runner.get_loop(), None
+        for task in (left := asyncio.all_tasks(loop)):
+            task.cancel()
+        left.add(loop.create_task(loop.shutdown_asyncgens()))
+        loop.run_until_complete(asyncio.wait(left, timeout=_SECONDS_TO_WIND_DOWN))
+        loop.close()
+
+
+def _needs_arun() -> RunStopped:
+    return RunStopped(
+        "an async task or metric can't be run by evalgate.run() in an async test. "
+        "Write `await evalgate.arun(task)`."
+    )

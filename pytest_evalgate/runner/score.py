@@ -1,0 +1,187 @@
+"""Outputs in, scores out."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from pytest_evalgate.records.case import Case, Output, supplied
+from pytest_evalgate.records.metric import ANSWER_RATE, Metric, MetricSpec, RuledScore, Score
+from pytest_evalgate.records.plain import plain
+from pytest_evalgate.records.run import CaseRun, Run, Trial
+from pytest_evalgate.records.secrets import Redact
+from pytest_evalgate.records.settings import Settings
+from pytest_evalgate.records.words import clip
+from pytest_evalgate.runner.batch import Attempt, Batch, Steps, Tally, is_async
+from pytest_evalgate.runner.produce import Produced, Production
+from pytest_evalgate.runner.refusals import detect
+
+# Single-precision arithmetic gives a cosine of 1.0000001.
+_OVERSHOOT = 1e-6
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Scoring:
+    """What scoring any arm of a gate needs."""
+
+    metrics: Sequence[Metric]
+    answer_rate: MetricSpec | None
+    settings: Settings
+    hashes: Mapping[str, str]
+    lines: Mapping[str, int]
+    calls_for_answer: Set[str]
+    redact: Redact
+
+
+@dataclass(slots=True)
+class _Sheet:
+    """One output's scores, as they come in."""
+
+    case: Case
+    output: Output
+    refused: bool = False
+    scores: dict[str, float | None] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)
+    ruled: tuple[str, ...] = ()
+
+    def enter(self, spec: MetricSpec, attempt: Attempt) -> None:
+        try:
+            if attempt.error is not None:
+                raise ValueError(attempt.error)
+            self.scores[spec.name] = checked_value(attempt.value, spec)
+        except ValueError as error:
+            self.errors[spec.name] = str(error)
+        if isinstance(attempt.value, Score) and attempt.value.reason:
+            self.reasons[spec.name] = str(attempt.value.reason)
+        if isinstance(attempt.value, RuledScore):
+            self.ruled += (spec.name,)
+
+
+def checked_value(returned: Any, spec: MetricSpec) -> float | None:
+    given = returned.value if isinstance(returned, Score) else returned
+    if given is None:
+        return None
+    is_array = getattr(given, "ndim", 0) > 0
+    if isinstance(given, str) or is_array or not hasattr(given, "__float__"):
+        raise ValueError(
+            f"it returned {clip(repr(given), 60)}. Return a number, a bool, a Score or None"
+        )
+    value = math.inf if isinstance(given, int) and abs(given) > 1e300 else float(given)
+    if not math.isfinite(value):
+        raise ValueError(f"it returned {value}. Return None where it does not apply")
+    low = -math.inf if spec.low is None else spec.low
+    high = math.inf if spec.high is None else spec.high
+    if not low - _OVERSHOOT <= value <= high + _OVERSHOOT:
+        raise ValueError(
+            f"it returned {value:g}, outside its range of {low:g} to {high:g}. "
+            "Declare another with @metric(range=(lowest, highest))"
+        )
+    return min(high, max(low, value))
+
+
+def measure(
+    metric: Metric, items: Sequence[tuple[Case, Output]], settings: Settings
+) -> Steps[Tally]:
+    """Plain metrics run one at a time on the test's thread; async ones as the task does."""
+    concurrent = is_async(metric.function)
+    tally = yield Batch(
+        label=metric.name,
+        calls=[partial(metric.function, case, output) for case, output in items],
+        is_async=concurrent,
+        concurrency=settings.concurrency if concurrent else 1,
+        timeout=settings.timeout if concurrent else None,
+        retries=settings.retries,
+        allowed_errors=settings.allowed_errors(len(items)),
+    )
+    if tally.stopped_by:
+        raise tally.stopped_by
+    return tally
+
+
+def score(production: Production, scoring: Scoring) -> Steps[Run]:
+    settings = scoring.settings
+    sheets = [_Sheet(i.case, i.output) if i.output else None for i in production.items]
+    filled = [sheet for sheet in sheets if sheet]
+    tracebacks = {"": production.traceback}
+
+    refusals = yield from detect([(sheet.case, sheet.output) for sheet in filled], settings)
+    for sheet, refusal in zip(filled, refusals, strict=True):
+        sheet.refused = bool(refusal.value)
+    for metric in scoring.metrics:
+        asked = [sheet for sheet in filled if not _settled_by_rule(sheet, metric, settings)]
+        tally = yield from measure(metric, [(s.case, s.output) for s in asked], settings)
+        tracebacks[metric.name] = tally.traceback
+        for sheet, attempt in zip(asked, tally.attempts, strict=True):
+            sheet.enter(metric.spec, attempt)
+    for sheet, refusal in zip(filled, refusals, strict=True):
+        if scoring.answer_rate and sheet.case.id in scoring.calls_for_answer:
+            sheet.enter(scoring.answer_rate, Attempt(not sheet.refused, error=refusal.error))
+
+    trials: defaultdict[str, list[Trial]] = defaultdict(list)
+    for item, filled_in in zip(production.items, sheets, strict=True):
+        trials[item.case.id].append(_trial(item, filled_in, scoring))
+    cases = {item.case.id: item.case for item in production.items}
+    return Run(
+        metrics=[m.spec for m in scoring.metrics] + list(filter(None, [scoring.answer_rate])),
+        cases=[_case_run(case, trials[case.id], scoring) for case in cases.values()],
+        tracebacks={source: scoring.redact(text) for source, text in tracebacks.items() if text},
+    )
+
+
+def _settled_by_rule(sheet: _Sheet, metric: Metric, settings: Settings) -> bool:
+    """Where there is no answer to give, a built-in measure of the answer wants a refusal."""
+    if sheet.case.answerable is not False or settings.refusals is False:
+        return False
+    if not metric.quality or metric.spec.reads != "answer" or sheet.output.text is None:
+        return False
+    ruling = (
+        RuledScore(metric.spec.best)
+        if sheet.refused
+        else RuledScore(metric.spec.worst, "The case is unanswerable, and it was answered.")
+    )
+    sheet.enter(metric.spec, Attempt(ruling))
+    return True
+
+
+def _trial(item: Produced, sheet: _Sheet | None, scoring: Scoring) -> Trial:
+    redact = scoring.redact
+    unasked = scoring.answer_rate and item.case.id not in scoring.calls_for_answer
+    no_rate: dict[str, float | None] = {ANSWER_RATE: None} if unasked else {}
+    if sheet is None:
+        return Trial(error=redact(item.error), scores=no_rate)
+    return Trial(
+        scores=sheet.scores | no_rate,
+        output=_storable(sheet.output, redact),
+        refused=sheet.refused,
+        metric_errors=redact(sheet.errors),
+        reasons=redact(sheet.reasons),
+        ruled=sheet.ruled,
+    )
+
+
+def _storable(output: Output, redact: Redact) -> Output:
+    """As plain data, with no API key in it."""
+    changes = {}
+    for name in ("text", "contexts", "tool_calls", "usage", "meta", "refusal"):
+        value = getattr(output, name)
+        if value is not None and supplied(value):
+            stored = redact(plain(value))
+            if name in ("tool_calls", "usage") or (name == "meta" and value) or stored != value:
+                changes[name] = stored
+    return replace(output, **changes) if changes else output
+
+
+def _case_run(case: Case, trials: Sequence[Trial], scoring: Scoring) -> CaseRun:
+    return CaseRun(
+        id=case.id,
+        hash=scoring.hashes[case.id],
+        group=case.group,
+        calls_for_answer=case.id in scoring.calls_for_answer,
+        must_pass=case.must_pass,
+        tags=case.tags,
+        line=scoring.lines.get(case.id),
+        trials=trials,
+    )

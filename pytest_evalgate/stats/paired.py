@@ -1,0 +1,96 @@
+"""The mean of paired differences, with an error that respects clusters."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Floats = NDArray[np.float64]
+Clusters = NDArray[np.intp]
+
+# Scores that differ by less than this share of their size differ only by rounding.
+ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PairedMean:
+    n: int
+    clusters: int
+    mean: float
+    sd: float
+    se: float
+    df: float
+
+    @property
+    def dz(self) -> float | None:
+        """Cohen's dz; None when every case moved by the same amount."""
+        if self.sd == 0:
+            return 0.0 if self.mean == 0 else None
+        return self.mean / self.sd
+
+    @property
+    def p_value(self) -> float:
+        if self.se == 0:
+            return 1.0 if self.mean == 0 else 0.0
+        return float(2 * special.stdtr(self.df, -abs(self.mean) / self.se))
+
+    def interval(self, alpha: float) -> tuple[float, float]:
+        half = t_critical(self.df, alpha) * self.se
+        return self.mean - half, self.mean + half
+
+
+def t_critical(df: float, alpha: float) -> float:
+    return -float(special.stdtrit(df, alpha / 2))
+
+
+def differences(current: Floats, baseline: Floats) -> Floats:
+    change = current - baseline
+    size = np.maximum(np.abs(current), np.abs(baseline))
+    return np.where(np.abs(change) <= ROUNDING * size, 0.0, change)
+
+
+def cluster_numbers(groups: Sequence[str | None]) -> Clusters:
+    """Number the clusters from 0. A case with no group is a cluster of its own."""
+    numbers: dict[str | int, int] = {}
+    keys = (index if group is None else group for index, group in enumerate(groups))
+    return np.fromiter((numbers.setdefault(key, len(numbers)) for key in keys), np.intp)
+
+
+def paired_mean(change: Floats, clusters: Clusters) -> PairedMean:
+    """CR2 error with Bell-McCaffrey (2002) degrees of freedom. Needs two clusters or more.
+
+    For a mean both have closed forms, and with one case a cluster they give the paired t test.
+    """
+    n = len(change)
+    largest = float(np.abs(change).max())
+    mean = math.fsum(change) / n
+    mean = 0.0 if abs(mean) <= ROUNDING * largest else mean
+    residuals = change - mean
+    if np.abs(residuals).max() <= 1e3 * ROUNDING * largest:
+        residuals = np.zeros(n)
+    sizes = np.bincount(clusters).astype(float)
+    inflation = 1 / (1 - sizes / n)
+    variance = np.sum(inflation * np.bincount(clusters, residuals) ** 2) / n**2
+    cross = inflation * sizes**2 / n
+    off_diagonal = np.sum(cross * (cross.sum() - cross))
+    return PairedMean(
+        n=n,
+        clusters=len(sizes),
+        mean=mean,
+        sd=math.sqrt(float(residuals @ residuals) / (n - 1)),
+        se=math.sqrt(variance),
+        df=float(n**2 / (np.sum(sizes**2) + off_diagonal)),
+    )
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's (1979) step-down adjusted p-values, in the order given."""
+    adjusted = [1.0] * len(p_values)
+    running = 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        running = max(running, min(1.0, (len(p_values) - rank) * p_values[index]))
+        adjusted[index] = running
+    return adjusted
