@@ -1,7 +1,7 @@
 """A metric: a scoring function, and the facts about it that the gate needs."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, Literal, get_args, overload
@@ -61,6 +61,17 @@ class MetricSpec:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Scorer:
+    """A built-in metric, bound to the judge or the model of one run."""
+
+    score: Callable[[Case, Output, int], Any]  # the last argument is the repeat, from 0
+    settings: Mapping[str, Any] = field(default_factory=dict)  # these join the fingerprint
+    threads: int = 1
+    # Is shown all of an arm's outputs before they are scored, so that a model can batch them.
+    warm_up: Callable[[Sequence[tuple[Case, Output]]], None] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Metric:
     """A scoring function with its spec. Calling it calls the function."""
 
@@ -70,6 +81,10 @@ class Metric:
     # A built-in measure of quality, unlike a guard such as "leaks no address", is never rightly
     # constant. If it reads the answer, it scores a refusal best where `answerable` is false.
     quality: bool = False
+    # Takes the run's `judge.services.Services`. Nothing is loaded or contacted before this.
+    prepare: Callable[[Any], Scorer] | None = field(default=None, repr=False)
+    # A judged RAG metric: in its gate, a case that says nothing else calls for an answer.
+    wants_answers: bool = False
 
     @property
     def name(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pytest_evalgate.records.control import Expect
+from pytest_evalgate.records.cost import ArmCost
 from pytest_evalgate.records.errors import suggest
 from pytest_evalgate.records.metric import Direction
 from pytest_evalgate.records.run import Run
@@ -156,6 +157,7 @@ class GateResult:
     findings: Sequence[Finding] = field(default=(), repr=False)
     metrics: Sequence[MetricResult] = field(default=(), repr=False)
     controls: Sequence[ControlResult] = field(default=(), repr=False)
+    costs: Sequence[ArmCost] = field(default=(), repr=False)
     worst: Sequence[CaseChange] = field(default=(), repr=False)
     cases: int = field(default=0, repr=False)  # in this run
     broken: Sequence[str] = field(default=(), repr=False)

@@ -32,6 +32,10 @@ class Settings:
     retries: int = 2
     early_stop: bool | Literal["controls"] = "controls"
     refusals: bool | Callable[..., Any] = True
+    # What it may cost.
+    judge: Mapping[str, Any] | Callable[..., Any] | None = None
+    prices: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    budget: Mapping[str, float] = field(default_factory=dict)
     # What to store.
     name: str | None = None
     baseline_dir: str | os.PathLike[str] = "baselines"
@@ -112,6 +116,12 @@ def _is_text(value: Any) -> bool:
     return isinstance(value, str) and bool(value.strip())
 
 
+def _has_numbers(table: Any, *keys: str) -> bool:
+    return isinstance(table, Mapping) and all(
+        key in keys and _is_number(value) and value >= 0 for key, value in table.items()
+    )
+
+
 _SWITCH = _one_of(True, False)
 _POSITIVE = _per_metric(lambda v: _is_number(v) and v > 0, "a number above 0")
 
@@ -133,6 +143,18 @@ _RULES: dict[str, Rule] = {
     "retries": _whole(0),
     "early_stop": _one_of("controls", True, False),
     "refusals": (lambda v: isinstance(v, bool) or callable(v), "True, False or a function"),
+    "judge": (
+        lambda v: isinstance(v, Mapping) or callable(v),
+        'a table, such as {"model": "gpt-5-mini"}, or a function',
+    ),
+    "prices": _table_of(
+        lambda v: _has_numbers(v, "input", "output") and len(v) == 2,
+        'prices for a million tokens by model, such as {"my-model": {"input": 1, "output": 4}}',
+    ),
+    "budget": (
+        lambda v: _has_numbers(v, "calls", "money", "seconds"),
+        'a table of "calls", "money" or "seconds", such as {"calls": 500}',
+    ),
     "name": (_is_text, "text"),
     "baseline_dir": (lambda v: _is_text(v) or isinstance(v, os.PathLike), "a path"),
     "store_outputs": _one_of("text", "none", "full"),
@@ -175,12 +197,13 @@ def _brief(value: Any) -> str:
 
 
 def merge_settings(layers: Iterable[tuple[str, Mapping[str, Any]]]) -> Settings:
-    """Later layers win. Each comes with its place, for messages. Only `config` merges by key."""
+    """Later layers win. Each comes with its place, for messages. Two tables merge by key."""
     merged: dict[str, Any] = {}
     for where, layer in layers:
         for name, value in layer.items():
             check_setting(name, value, where)
-            merged[name] = {**merged.get(name, {}), **value} if name == "config" else value
+            tables = isinstance(value, Mapping) and isinstance(merged.get(name), Mapping)
+            merged[name] = {**merged[name], **value} if tables else value
     return Settings(**merged)
 
 

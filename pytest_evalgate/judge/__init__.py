@@ -1,0 +1,1 @@
+"""The model client, its cache and its budget."""

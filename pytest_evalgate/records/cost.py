@@ -1,0 +1,25 @@
+"""What a run cost."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Spend:
+    """Model calls of one role in one arm. A reply from the cache costs nothing."""
+
+    calls: int = 0
+    cached: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    unmetered: int = 0  # calls that reported no usage, so the tokens are a lower bound
+    money: float | None = None  # None unless a price is set; in the prices' currency
+    unpriced: int = 0  # calls with no price or no usage, so the money is a lower bound
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ArmCost:
+    arm: str  # "candidate", a config, a control, or "probe"
+    runs: int = 0  # calls of the task
+    seconds: float = 0.0
+    task: Spend = Spend()
+    judge: Spend = Spend()
