@@ -16,13 +16,13 @@ from pytest_evalgate.gate.faults import is_outage
 from pytest_evalgate.gate.limits import is_checked, shortfalls
 from pytest_evalgate.gate.liveness import needs_probe
 from pytest_evalgate.gate.verdict import decide, refused_result
-from pytest_evalgate.gate.views import constant_value, own_values
 from pytest_evalgate.records.case import Case, Output, case_hash
 from pytest_evalgate.records.errors import InputError, RunStopped
-from pytest_evalgate.records.plain import as_text, plain
+from pytest_evalgate.records.plain import plain
 from pytest_evalgate.records.result import GateResult
 from pytest_evalgate.records.run import CaseRun, Run
 from pytest_evalgate.records.secrets import redactor
+from pytest_evalgate.records.views import constant_value, own_values
 from pytest_evalgate.runner.arm import ArmPlan
 from pytest_evalgate.runner.batch import Steps
 from pytest_evalgate.runner.probe import probe
@@ -85,7 +85,6 @@ def _evaluate(job: Job) -> Steps[GateResult]:
         responded=responded,
         quality={metric.name for metric in metrics if metric.quality},
         second_tries=second_tries,
-        questions={case.id: redact(as_text(case.input)) for case in cases},
         recording=job.recording,
         findings=findings,
     )

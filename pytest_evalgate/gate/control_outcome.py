@@ -6,7 +6,6 @@ from dataclasses import replace
 from pytest_evalgate.gate.evidence import ControlRun, Evidence
 from pytest_evalgate.gate.faults import task_errors
 from pytest_evalgate.gate.sample import Pair, Sample, sample_by
-from pytest_evalgate.gate.views import own_values
 from pytest_evalgate.records.case import Output
 from pytest_evalgate.records.control import Control
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
@@ -14,6 +13,7 @@ from pytest_evalgate.records.plain import plain
 from pytest_evalgate.records.result import ControlResult, Outcome, TargetResult
 from pytest_evalgate.records.run import CaseRun, RecordedEffect
 from pytest_evalgate.records.settings import Settings
+from pytest_evalgate.records.views import own_values
 from pytest_evalgate.stats.paired import holm
 from pytest_evalgate.stats.power import cases_needed
 

@@ -26,7 +26,6 @@ class Evidence:
     responded: Set[str] | None = None
     quality: Set[str] = frozenset()  # built-in measures of quality
     second_tries: Mapping[str, CaseRun] = field(default_factory=dict)  # of must_pass cases
-    questions: Mapping[str, str] = field(default_factory=dict)  # case id to its input
     recording: bool = False
     findings: Sequence[Finding] = ()  # from loading and running
 

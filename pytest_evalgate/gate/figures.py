@@ -7,9 +7,9 @@ from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.faults import metric_errors
 from pytest_evalgate.gate.pairing import Pairing
 from pytest_evalgate.gate.regression import Comparison
-from pytest_evalgate.gate.views import overall_mean, refusal_views
 from pytest_evalgate.records.result import Finding, Liveness, MetricResult
 from pytest_evalgate.records.run import Run
+from pytest_evalgate.records.views import overall_mean, refusal_views
 from pytest_evalgate.records.words import count
 
 

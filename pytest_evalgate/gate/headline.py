@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from pytest_evalgate.gate.pairing import Pairing
 from pytest_evalgate.gate.regression import Comparison
-from pytest_evalgate.gate.views import applies, overall_mean
 from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.views import applies, overall_mean
 from pytest_evalgate.records.words import count, listing, number
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 
 from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.pairing import comparable
-from pytest_evalgate.gate.views import constant_value, own_values
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import ControlResult, Finding, Level, Liveness
 from pytest_evalgate.records.run import Run
+from pytest_evalgate.records.views import constant_value, own_values
 from pytest_evalgate.records.words import listing, number
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_evalgate.gate.views import applies
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import Finding
 from pytest_evalgate.records.run import CaseRun, Run
+from pytest_evalgate.records.views import applies
 from pytest_evalgate.records.words import clip, count, listing
 
 # With less of the baseline left than this, the rest is a different test.

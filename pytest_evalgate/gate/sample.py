@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_evalgate.gate.views import View, applies, mean, trial_values
 from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.run import CaseRun
 from pytest_evalgate.records.settings import Settings, for_metric
+from pytest_evalgate.records.views import View, applies, mean, trial_values
 from pytest_evalgate.stats.binary import mcnemar_p, tango_lower_bound, unseen_share
 from pytest_evalgate.stats.paired import (
     Clusters,

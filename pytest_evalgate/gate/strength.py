@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.pairing import LEAST_KEPT, Pairing
 from pytest_evalgate.gate.regression import Comparison
-from pytest_evalgate.gate.views import applies
 from pytest_evalgate.records.metric import ANSWER_RATE
 from pytest_evalgate.records.result import Finding, Level, Liveness
 from pytest_evalgate.records.settings import Settings, for_metric
+from pytest_evalgate.records.views import applies
 from pytest_evalgate.records.words import count, listing, number
 
 # Recording warns when more than this share of the cases could break in a passing run.

@@ -95,7 +95,6 @@ def decide(gate_id: str, evidence: Evidence, settings: Settings) -> GateResult:
             [c.sample for c in trusted],
             regressed,
             failed or (() if regressed else broken),
-            evidence.questions,
         ),
         cases=len(run.cases),
         broken=broken,

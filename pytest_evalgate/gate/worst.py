@@ -1,13 +1,13 @@
 """The cases to look at first."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
 
 from pytest_evalgate.gate.sample import Sample
-from pytest_evalgate.gate.views import trial_values
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import CaseChange
 from pytest_evalgate.records.run import CaseRun, Trial
+from pytest_evalgate.records.views import trial_values
 from pytest_evalgate.records.words import clip
 
 MOST_KEPT = 20
@@ -18,9 +18,8 @@ def worst_cases(
     samples: Sequence[Sample],
     regressed: Set[str],
     first: Sequence[str],
-    questions: Mapping[str, str],
 ) -> list[CaseChange]:
-    """Largest loss over all metrics first, among cases that lost on one that regressed. Ids in `first` lead."""
+    """Ids in `first` lead, then cases that lost on a regressed metric, by their total loss."""
     gated = [sample for sample in samples if not sample.spec.advisory]
     leading = set(first)
     losses: dict[str, tuple[tuple[bool, bool, bool, float], Sample, int]] = {}
@@ -35,10 +34,10 @@ def worst_cases(
             if case not in losses or weight > losses[case][0]:
                 losses[case] = (weight, sample, index)
     ranked = sorted(sorted(losses), key=lambda c: (losses[c][0][:2], total[c]), reverse=True)
-    return [_change(*losses[case][1:], questions.get(case)) for case in ranked[:MOST_KEPT]]
+    return [_change(*losses[case][1:]) for case in ranked[:MOST_KEPT]]
 
 
-def _change(sample: Sample, index: int, question: str | None) -> CaseChange:
+def _change(sample: Sample, index: int) -> CaseChange:
     before, after = sample.pairs[index]
     spec = sample.spec
     was, now = _telling_trial(before, spec, +1), _telling_trial(after, spec, -1)
@@ -47,7 +46,7 @@ def _change(sample: Sample, index: int, question: str | None) -> CaseChange:
         metric=spec.name,
         before=float(sample.before[index]),
         after=float(sample.after[index]),
-        question=question and clip(question, LONGEST_TEXT),
+        question=after.question or before.question,
         text_before=_text(was),
         text_after=_text(now),
         reason=now.reasons.get(spec.name),

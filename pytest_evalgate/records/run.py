@@ -30,6 +30,7 @@ class CaseRun:
     group: str | None = None
     calls_for_answer: bool = False  # only then does a refusal count against the system
     must_pass: bool = False
+    question: str | None = None  # the input, as text
     tags: Sequence[str] = ()
     line: int | None = None  # in the case file
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_evalgate.records.case import Case, Output, supplied
 from pytest_evalgate.records.metric import ANSWER_RATE, Metric, MetricSpec, RuledScore, Score
-from pytest_evalgate.records.plain import plain
+from pytest_evalgate.records.plain import as_text, plain
 from pytest_evalgate.records.run import CaseRun, Run, Trial
 from pytest_evalgate.records.secrets import Redact
 from pytest_evalgate.records.settings import Settings
@@ -20,6 +20,7 @@ from pytest_evalgate.runner.refusals import detect
 
 # Single-precision arithmetic gives a cosine of 1.0000001.
 _OVERSHOOT = 1e-6
+LONGEST_QUESTION = 2000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -181,6 +182,7 @@ def _case_run(case: Case, trials: Sequence[Trial], scoring: Scoring) -> CaseRun:
         group=case.group,
         calls_for_answer=case.id in scoring.calls_for_answer,
         must_pass=case.must_pass,
+        question=clip(scoring.redact(as_text(case.input)), LONGEST_QUESTION),
         tags=case.tags,
         line=scoring.lines.get(case.id),
         trials=trials,
