@@ -4,8 +4,12 @@ import json
 from pathlib import Path
 
 from pytest_evalgate.files.atomic import write_atomically
-from pytest_evalgate.records.codec import encode
-from pytest_evalgate.records.result import Result
+from pytest_evalgate.files.text import file_error, parse_json, read_text
+from pytest_evalgate.files.versions import check_format
+from pytest_evalgate.records.codec import ShapeError, decode, encode
+from pytest_evalgate.records.result import RESULT_FORMAT, Result
+
+_FIX = "Give the file that pytest --evalgate-json=PATH or evalgate compare --format json wrote."
 
 
 def result_text(result: Result) -> str:
@@ -17,8 +21,21 @@ def result_text(result: Result) -> str:
         for gate, own in zip(data.pop("gates"), runs, strict=True)
     ]
     head = json.dumps(data, allow_nan=False).removesuffix("}")
-    return head + ', "gates": [' + ", ".join(gates) + "]}\n"
+    text = head + ', "gates": [' + ", ".join(gates) + "]}\n"
+    return text.replace("##", "#\\u0023")  # the same JSON, in which a CI log finds no command
 
 
 def write_result(path: Path, result: Result) -> None:
     write_atomically(path, result_text(result))
+
+
+def read_result(path: Path) -> Result:
+    text = read_text(path)
+    data = parse_json(text, path)
+    if isinstance(data, dict) and "dataset_hash" in data:
+        raise file_error(path, None, f"this is a baseline, not a result. {_FIX}")
+    check_format(data, RESULT_FORMAT, text, path)
+    try:
+        return decode(Result, data)
+    except ShapeError as error:
+        raise file_error(path, None, f"this is no valid result: {error}. {_FIX}") from None

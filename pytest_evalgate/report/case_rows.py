@@ -1,0 +1,119 @@
+"""A gate's cases side by side with the baseline's, for the reports that list them."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from pytest_evalgate.records.metric import MetricSpec
+from pytest_evalgate.records.result import CaseChange, GateResult
+from pytest_evalgate.records.run import CaseRun, Trial
+from pytest_evalgate.records.views import applies, mean, trial_values
+
+NO_RECORDS = "This result holds no per-case records."
+
+State = Literal["worse", "mixed", "better", "same", "added", "edited", "removed", "unpaired"]
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """The values that gate. There is a change only where the gate compared the two."""
+
+    before: float | None = None
+    after: float | None = None
+    change: float | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CaseRow:
+    case: CaseRun  # from the baseline, if it was removed
+    state: State
+    scores: Mapping[str, Scores]
+    # Among repeats, the baseline's best and this run's worst.
+    before: Trial | None
+    after: Trial | None
+
+
+def cases_to_show(gate: GateResult) -> list[CaseChange]:
+    """The worst cases, unless the gate found their losses to be noise."""
+    close = any(finding.topic == "Close" for finding in gate.findings)
+    if gate.verdict == "regressed" or close:
+        return list(gate.worst)
+    broken = set(gate.broken)
+    return [case for case in gate.worst if case.id in broken and case.error is None]
+
+
+def has_changes(gate: GateResult) -> bool:
+    return not gate.recording and any(metric.n for metric in gate.metrics)
+
+
+def answer(trial: Trial | None) -> str | None:
+    return trial.output.text if trial and trial.output else None
+
+
+def case_rows(gate: GateResult) -> Iterator[CaseRow]:
+    """In the order of this run's cases, then the removed ones."""
+    if gate.runs is None:
+        return
+    baseline = None if gate.recording else gate.runs.baseline
+    specs = gate.runs.candidate.metrics
+    compared = {metric.name for metric in gate.metrics if metric.n}
+    recorded = {case.id: case for case in baseline.cases} if baseline else {}
+    edited = set(gate.edited)
+    for case in gate.runs.candidate.cases:
+        before = recorded.pop(case.id, None)
+        if before is None:
+            yield _row(None, case, specs, set(), "added" if baseline else "unpaired")
+        elif case.id in edited:
+            yield _row(before, case, specs, set(), "edited")
+        else:
+            yield _row(before, case, specs, compared, None)
+    for case in recorded.values():
+        yield _row(case, None, specs, set(), "removed")
+
+
+def _row(
+    before: CaseRun | None,
+    after: CaseRun | None,
+    specs: Sequence[MetricSpec],
+    compared: set[str],
+    state: State | None,
+) -> CaseRow:
+    scores = {spec.name: _scores(before, after, spec, spec.name in compared) for spec in specs}
+    gated = [spec for spec in specs if not spec.advisory]
+    case = after or before
+    assert case is not None
+    return CaseRow(
+        case=case,
+        state=state or _state([(scores[spec.name].change or 0) * spec.sign for spec in gated]),
+        scores=scores,
+        before=_ranked_trials(before, gated)[-1] if before and before.trials else None,
+        after=_ranked_trials(after, gated)[0] if after and after.trials else None,
+    )
+
+
+def _scores(
+    before: CaseRun | None, after: CaseRun | None, spec: MetricSpec, compared: bool
+) -> Scores:
+    if not applies(spec.name, before, after):
+        return Scores()
+    was, now = (
+        mean(values) if case and (values := trial_values(case, spec)) else None
+        for case in (before, after)
+    )
+    if was is None or now is None or not compared:
+        return Scores(was, now)
+    return Scores(was, now, 0.0 if math.isclose(was, now, rel_tol=1e-12) else now - was)
+
+
+def _state(gains: Sequence[float]) -> State:
+    lost, won = any(gain < 0 for gain in gains), any(gain > 0 for gain in gains)
+    return "mixed" if lost and won else "worse" if lost else "better" if won else "same"
+
+
+def _ranked_trials(case: CaseRun, specs: Sequence[MetricSpec]) -> Sequence[Trial]:
+    def merit(trial: Trial) -> tuple[bool, float]:
+        alone = replace(case, trials=[trial])
+        return trial.error is None, sum(sum(trial_values(alone, s)) * s.sign for s in specs)
+
+    return sorted(case.trials, key=merit) if len(case.trials) > 1 else case.trials
