@@ -7,12 +7,12 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from pytest_evalgate.cli import compare
+from pytest_evalgate.cli import compare, report
 from pytest_evalgate.cli.output import BAD_INPUT
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.report.inert import defused, one_line
 
-_COMMANDS = (compare,)
+_COMMANDS = (compare, report)
 _INTERRUPTED = 130
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_evalgate.gate.evidence import ControlRun
 from pytest_evalgate.records.case import Case
 from pytest_evalgate.records.control import Control, Hook
 from pytest_evalgate.records.metric import Reads
 from pytest_evalgate.records.plain import digest
 from pytest_evalgate.records.run import Run
+from pytest_evalgate.records.runs import ControlRun
 from pytest_evalgate.runner.arm import ArmPlan
 from pytest_evalgate.runner.batch import Steps
 from pytest_evalgate.runner.produce import Produced, Production, Task, produce
@@ -31,7 +31,7 @@ def run_control(
             if item.output and (other := lenders[item.case.id].output)
         ]
         run = yield from score(Production(swapped), scoring)
-        return ControlRun(control=control, run=run, moves=_ANSWERS)
+        return ControlRun(control=control.spec, run=run, moves=sorted(_ANSWERS))
 
     # The candidate shows which hooks the task uses, so a control that it can't reach costs nothing.
     used = [hook for hook in control.hooks if any(hook in item.trace.passed for item in answered)]
@@ -57,10 +57,12 @@ def run_control(
     ]
     if not reached:
         why = _why_not_applied(control, task, used)
-        return ControlRun(control=control, run=Run(metrics=(), cases=()), why_not_applied=why)
+        return ControlRun(control=control.spec, run=Run(metrics=(), cases=()), why_not_applied=why)
     moves = {kind for hook in used for kind in control.hooks[hook].moves}
     run = yield from score(Production(reached, made.traceback), scoring)
-    return ControlRun(control=control, run=run, moves=_ANY_QUALITY if by_config else moves)
+    return ControlRun(
+        control=control.spec, run=run, moves=sorted(_ANY_QUALITY if by_config else moves)
+    )
 
 
 def _reachable(case: Case, control: Control, used: Sequence[Hook]) -> bool:

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_evalgate.diagnose import diagnose
 from pytest_evalgate.evaluate.control_arms import run_control
 from pytest_evalgate.evaluate.recording import load_baseline, record
 from pytest_evalgate.evaluate.setup import Job, listed_metrics, marked_advisory, with_shared_alpha
 from pytest_evalgate.files.cases import load_cases
 from pytest_evalgate.files.project import in_repository
-from pytest_evalgate.gate.evidence import ControlRun, Evidence
+from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.faults import is_outage
 from pytest_evalgate.gate.limits import is_checked, shortfalls
 from pytest_evalgate.gate.liveness import needs_probe
@@ -21,6 +22,7 @@ from pytest_evalgate.records.errors import InputError, RunStopped
 from pytest_evalgate.records.plain import plain
 from pytest_evalgate.records.result import GateResult
 from pytest_evalgate.records.run import CaseRun, Run
+from pytest_evalgate.records.runs import ControlRun
 from pytest_evalgate.records.secrets import redactor
 from pytest_evalgate.records.views import constant_value, own_values
 from pytest_evalgate.runner.arm import ArmPlan
@@ -82,8 +84,8 @@ def _evaluate(job: Job) -> Steps[GateResult]:
         candidate=run,
         baseline=run if job.recording else baseline,
         controls=controls,
-        responded=responded,
-        quality={metric.name for metric in metrics if metric.quality},
+        responded=sorted(responded),
+        quality=[metric.name for metric in metrics if metric.quality],
         second_tries=second_tries,
         recording=job.recording,
         findings=findings,
@@ -94,6 +96,7 @@ def _evaluate(job: Job) -> Steps[GateResult]:
         baseline_file=in_repository(job.baseline_path, job.root),
     )
     result = replace(decide(job.id, evidence, settings), place=place, recording=job.recording)
+    result = diagnose(result, settings)
     return record(job, result, run, stored) if job.recording else result
 
 

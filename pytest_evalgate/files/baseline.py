@@ -60,7 +60,16 @@ def make_baseline(gate_id: str, run: Run, store_outputs: str) -> Baseline:
         )
 
     cases = [
-        replace(case, trials=[stored(trial) for trial in case.trials], question=None, tags=(), line=None)
+        replace(
+            case,
+            trials=[stored(trial) for trial in case.trials],
+            question=None,
+            expected=(),
+            evidence=(),
+            relevant={},
+            tags=(),
+            line=None,
+        )
         for case in sorted(run.cases, key=lambda case: case.id)
     ]
     return Baseline(

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from pytest_evalgate.gate.evidence import ControlRun
 from pytest_evalgate.gate.faults import first_of, is_outage, metric_errors, task_errors
 from pytest_evalgate.records.result import ControlResult, Finding, Level, TargetResult
+from pytest_evalgate.records.runs import ControlRun
 from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.records.words import count, interval, number, p_text
 
@@ -70,13 +70,13 @@ def _what_to_check(arm: ControlRun, target: TargetResult) -> str:
     control = arm.control
     if control.expect == "not_worse":
         return "where it should be no worse. Check what the control hands the system."
-    if control.rewrite:
+    if "output" in control.acts_on:
         check = "that the metric reads the output"
-    elif control.hooks:
-        steps = " or ".join(f"arm.{hook}()" for hook in control.hooks)
-        check = f"that what {steps} returns reaches the output, with no cache in between"
-    else:
+    elif "config" in control.acts_on:
         check = "that the task acts on arm.config, with no cache in between"
+    else:
+        steps = " or ".join(f"arm.{hook}()" for hook in control.acts_on)
+        check = f"that what {steps} returns reaches the output, with no cache in between"
     way = "worsen" if control.expect == "down" else "improve"
     return (
         f"where it should {way} by {number(target.expected_effect)}. The gate is blind to this "

@@ -3,15 +3,16 @@
 from collections.abc import Sequence, Set
 from dataclasses import replace
 
-from pytest_evalgate.gate.evidence import ControlRun, Evidence
+from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.faults import task_errors
 from pytest_evalgate.gate.sample import Pair, Sample, sample_by
 from pytest_evalgate.records.case import Output
-from pytest_evalgate.records.control import Control
+from pytest_evalgate.records.control import ControlSpec
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.plain import plain
 from pytest_evalgate.records.result import ControlResult, Outcome, TargetResult
 from pytest_evalgate.records.run import CaseRun, RecordedEffect
+from pytest_evalgate.records.runs import ControlRun
 from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.records.views import own_values
 from pytest_evalgate.stats.paired import holm
@@ -58,7 +59,7 @@ def judge_control(
     return replace(result, outcome=targets[0].outcome, targets=targets)
 
 
-def _rank(target: TargetResult, control: Control, settings: Settings) -> tuple[bool, int]:
+def _rank(target: TargetResult, control: ControlSpec, settings: Settings) -> tuple[bool, int]:
     order = _ALL_MUST_MOVE if control.targets else _ANY_MAY_MOVE
     order = _NONE_MAY_FALL if control.expect == "not_worse" else order
     # A metric that hardly applies to these cases must not excuse the ones that do.
@@ -112,13 +113,13 @@ def _sample(pairs: Sequence[Pair], spec: MetricSpec, dead: bool, settings: Setti
     return sample_by(values, pairs, spec, settings)
 
 
-def toward(control: Control, spec: MetricSpec) -> int:
+def toward(control: ControlSpec, spec: MetricSpec) -> int:
     """Multiply a change by this to make the expected direction positive."""
     return -spec.sign if control.expect == "down" else spec.sign
 
 
 def _judge_target(
-    sample: Sample, control: Control, significant: bool, recorded: RecordedEffect | None
+    sample: Sample, control: ControlSpec, significant: bool, recorded: RecordedEffect | None
 ) -> TargetResult:
     spec = sample.spec
     if not sample.enough:
@@ -153,7 +154,7 @@ def _judge_target(
 
 
 def _outcome(
-    sample: Sample, control: Control, significant: bool, room: float | None, expected: float
+    sample: Sample, control: ControlSpec, significant: bool, room: float | None, expected: float
 ) -> Outcome:
     direction = toward(control, sample.spec)
     effect = sample.estimate.mean * direction
@@ -168,7 +169,7 @@ def _outcome(
 
 
 def _expected_effect(
-    sample: Sample, control: Control, room: float | None, recorded: RecordedEffect | None
+    sample: Sample, control: ControlSpec, room: float | None, recorded: RecordedEffect | None
 ) -> float:
     effect = control.effect or max(DEFAULT_EFFECT * sample.span, LEAST_EFFECT * sample.min_delta)
     room_then: float | None = USUAL_ROOM * sample.span

@@ -26,7 +26,7 @@ from pytest_evalgate.gate.regression import (
 )
 from pytest_evalgate.gate.sample import paired_sample
 from pytest_evalgate.gate.worst import worst_cases
-from pytest_evalgate.records.result import Finding, GateResult, Level, Runs, overall_verdict
+from pytest_evalgate.records.result import Finding, GateResult, Level, overall_verdict
 from pytest_evalgate.records.settings import Settings
 
 RECORD_AGAIN = "Record a new baseline with --evalgate-update."
@@ -108,11 +108,7 @@ def decide(gate_id: str, evidence: Evidence, settings: Settings) -> GateResult:
         },
         alpha=settings.alpha,
         settings=settings.rules(),
-        runs=Runs(
-            candidate=run,
-            baseline=None if evidence.recording else baseline,
-            controls={arm.control.name: arm.run for arm in evidence.controls},
-        ),
+        runs=evidence.runs,
     )
 
 

@@ -70,7 +70,7 @@ class Controller:
                 write_result(self._json_path, self._result)
         except InputError as error:
             self._result = make_result(gates, [*reasons, str(error)])
-        red = any(gate.verdict != "pass" and not gate.expected_failure for gate in gates)
+        red = any(gate.fails for gate in gates)
         green = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
         if green and (red or self._result.reasons):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED

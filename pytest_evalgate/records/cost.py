@@ -1,6 +1,6 @@
 """What a run cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -14,6 +14,24 @@ class Spend:
     unmetered: int = 0  # calls that reported no usage, so the tokens are a lower bound
     money: float | None = None  # None unless a price is set; in the prices' currency
     unpriced: int = 0  # calls with no price or no usage, so the money is a lower bound
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Spend") -> "Spend":
+        priced = [spend.money for spend in (self, other) if spend.money is not None]
+        counts = (f.name for f in fields(self) if f.name != "money")
+        return Spend(
+            **{name: getattr(self, name) + getattr(other, name) for name in counts},
+            money=sum(priced) if priced else None,
+        )
+
+
+def money_text(money: float | None) -> str:
+    if money is None:
+        return "-"
+    return f"{money:,.2f}" if money >= 0.1 or money == 0 else f"{money:.6f}".rstrip("0")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

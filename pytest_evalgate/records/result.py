@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 from pytest_evalgate.records.control import Expect
 from pytest_evalgate.records.cost import ArmCost
+from pytest_evalgate.records.diagnosis import Diagnosis
 from pytest_evalgate.records.errors import suggest
 from pytest_evalgate.records.metric import Direction
-from pytest_evalgate.records.run import Run
+from pytest_evalgate.records.runs import Runs
 
 Verdict = Literal["pass", "regressed", "invalid"]
 Status = Literal["regressed", "improved", "no_change", "too_few"]
@@ -49,7 +50,7 @@ class RefusalViews:
 class MetricResult:
     """One metric against the baseline. Changes are current minus baseline, in its own units."""
 
-    name: str
+    name: str  # "metric[tag]" for a gated slice
     status: Status
     liveness: Liveness = "unproven"
     gated: bool = True
@@ -76,6 +77,10 @@ class MetricResult:
     errors: int = 0
     not_applicable: int = 0
     refusals: RefusalViews | None = None
+    slice: str | None = None
+    # For k from 1 to `repeats`, on a pass/fail metric: the chance that any, or all, of k runs pass.
+    pass_at_k: Sequence[float] = ()
+    pass_hat_k: Sequence[float] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -105,6 +110,7 @@ class ControlResult:
     outcome: Outcome
     expect: Expect
     errors: int = 0
+    stopped_early: bool = False
     targets: Sequence[TargetResult] = ()  # the one that decided the outcome comes first
 
 
@@ -132,17 +138,21 @@ class Place:
     test: str | None = None  # what selects it on the command line, from where pytest was run
     file: str | None = None
     line: int | None = None
+    base_ref: str | None = None  # what --evalgate-base compared it with
     cases_file: str | None = None
     baseline_file: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Runs:
-    """The per-case records behind every figure."""
+class Shard:
+    """What `evalgate merge` needs from one part of a split run, beside its records."""
 
-    candidate: Run
-    baseline: Run | None = None
-    controls: Mapping[str, Run] = field(default_factory=dict)
+    index: int  # from 1
+    count: int
+    plan: str  # a hash of what all parts must share: cases, metrics, config and rules
+    cases: Sequence[str]  # every id of the whole run, in the case file's order
+    stops: Literal["none", "controls", "all"]  # what one process would have stopped early
+    findings: Sequence[Finding] = ()  # from loading and running
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -170,8 +180,17 @@ class GateResult:
     recording: bool = field(default=False, repr=False)  # whether it ran under --evalgate-update
     recorded: bool = field(default=False, repr=False)
     expected_failure: bool = field(default=False, repr=False)
+    # A smoke run or a shard that went well. Its verdict is "invalid", as it proves nothing.
+    partial: Literal["smoke", "shard"] | None = field(default=None, repr=False)
+    shard: Shard | None = field(default=None, repr=False)
+    diagnosis: Diagnosis | None = field(default=None, repr=False)
     place: Place = field(default=Place(), repr=False)
     runs: Runs | None = field(default=None, repr=False)
+
+    @property
+    def fails(self) -> bool:
+        """Whether it turns the check red."""
+        return self.verdict != "pass" and not self.expected_failure and not self.partial
 
     def metric(self, name: str) -> MetricResult:
         for found in self.metrics:

@@ -20,6 +20,8 @@ class Trial:
     metric_errors: Mapping[str, str] = field(default_factory=dict)
     reasons: Mapping[str, str] = field(default_factory=dict)
     ruled: Sequence[str] = ()  # metrics whose score was set by a rule, not measured
+    # From 1, for each relevant document in the ranking. A baseline keeps these, not the ranking.
+    ranks: Mapping[str, int] | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,8 +32,12 @@ class CaseRun:
     group: str | None = None
     calls_for_answer: bool = False  # only then does a refusal count against the system
     must_pass: bool = False
+    # A baseline leaves out the rest.
     question: str | None = None  # the input, as text
-    tags: Sequence[str] = ()
+    expected: Sequence[str] = ()
+    evidence: Sequence[str] = ()
+    relevant: Mapping[str, int] = field(default_factory=dict)
+    tags: Sequence[str] = ()  # the case's own, and "name=value" from each function in `slices`
     line: int | None = None  # in the case file
 
     @property
@@ -55,6 +61,8 @@ class Run:
     config: Mapping[str, Any] = field(default_factory=dict)
     # Control, then metric. Only a baseline has these.
     effects: Mapping[str, Mapping[str, RecordedEffect]] = field(default_factory=dict)
+    # From each model that was asked for to the name that its API reported.
+    models: Mapping[str, str] = field(default_factory=dict)
     # The first of each kind, under its metric's name, or under "" for the task.
     tracebacks: Mapping[str, str] = field(default_factory=dict)
 

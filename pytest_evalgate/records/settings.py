@@ -4,6 +4,7 @@ import dataclasses
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -25,7 +26,11 @@ class Settings:
     metrics: Sequence[Any] = ()
     controls: Sequence[Control] = ()
     config: Mapping[str, Any] = field(default_factory=dict)
+    configs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    factors: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    slices: Sequence[Callable[..., Any]] = ()
     # How to run it.
+    executor: Executor | None = None
     repeats: int = 1
     concurrency: int = 1
     timeout: float | None = None
@@ -58,9 +63,14 @@ class Settings:
     must_pass_threshold: PerMetric = None
     max_error_rate: float = 0.05
     require_control: bool = False
+    gated_slices: Sequence[str] = ()
+    # How to explain.
+    reference: str | None = None
+    random_factors: Sequence[str] = ()
+    attribution: bool | Literal["judge"] = True
 
     def rules(self) -> dict[str, Any]:
-        """The settings that a verdict depends on, as JSON data."""
+        """The settings that a verdict and its explanation depend on, as JSON data."""
         names = [f.name for f in dataclasses.fields(self)]
         return {name: plain(getattr(self, name)) for name in names[names.index("alpha") :]}
 
@@ -137,6 +147,15 @@ _RULES: dict[str, Rule] = {
         lambda v: isinstance(v, Control), "controls, such as [controls.gold_answer()]"
     ),
     "config": _table_of(lambda v: True, 'a table, such as {"top_k": 3}'),
+    "configs": _table_of(
+        lambda v: isinstance(v, Mapping), 'named configs, such as {"wide": {"top_k": 10}}'
+    ),
+    "factors": _table_of(
+        lambda v: isinstance(v, list | tuple | range) and len(v) > 1,
+        'a table of setting to two or more values, such as {"top_k": [1, 3]}',
+    ),
+    "slices": _list_of(callable, "functions of (case, output)"),
+    "executor": (lambda v: hasattr(v, "submit"), "a concurrent.futures.Executor"),
     "repeats": _whole(1),
     "concurrency": _whole(1),
     "timeout": (lambda v: _is_number(v) and v > 0, "a number of seconds above 0"),
@@ -175,6 +194,10 @@ _RULES: dict[str, Rule] = {
     "must_pass_threshold": _per_metric(_is_number, "a number"),
     "max_error_rate": (lambda v: _is_number(v) and 0 <= v <= 1, "a share from 0 to 1"),
     "require_control": _SWITCH,
+    "gated_slices": _list_of(_is_text, "tags"),
+    "reference": (_is_text, "the name of one of `configs`"),
+    "random_factors": _list_of(_is_text, "names of `factors`"),
+    "attribution": _one_of(True, False, "judge"),
 }
 _OPTIONAL = {f.name for f in dataclasses.fields(Settings) if f.default is None}
 _BY_METRIC_NAME = ("min_delta", "margin", "max_mde", "floors", "must_pass_threshold", "advisory")

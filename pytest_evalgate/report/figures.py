@@ -5,7 +5,9 @@ from collections import Counter
 from pytest_evalgate.records.result import GateResult, MetricResult, Result
 from pytest_evalgate.records.words import count, interval, number, p_text
 from pytest_evalgate.report.case_rows import has_changes
-from pytest_evalgate.report.sections import Section, sections
+from pytest_evalgate.report.cost import cost_section, repeats_section
+from pytest_evalgate.report.diagnosis import diagnosis_sections
+from pytest_evalgate.report.sections import Section
 from pytest_evalgate.report.wording import status_word, worst_first
 
 
@@ -55,8 +57,8 @@ def _mean_cells(metric: MetricResult, gate: GateResult) -> list[str]:
 
 def further_sections(gate: GateResult) -> list[Section]:
     """What backs the verdict up, for those who want more than the metrics."""
-    own = [_controls(gate), _refusals(gate)]
-    return [*(section for section in own if section.rows), *sections(gate)]
+    own = [_controls(gate), _refusals(gate), repeats_section(gate), cost_section(gate)]
+    return [*diagnosis_sections(gate), *(section for section in own if section.rows)]
 
 
 def _controls(gate: GateResult) -> Section:

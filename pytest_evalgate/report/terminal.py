@@ -8,6 +8,7 @@ from itertools import takewhile
 from pytest_evalgate.records.metric import ANSWER_RATE
 from pytest_evalgate.records.result import CaseChange, GateResult, Level, Result, Verdict
 from pytest_evalgate.records.words import count, number
+from pytest_evalgate.report.diagnosis import diagnosis_lines
 from pytest_evalgate.report.inert import defused, one_line
 from pytest_evalgate.report.layout import MARGIN, WIDTH, Colour, Line, fit, indented, labelled, wrap
 from pytest_evalgate.report.table import metric_table, refusal_table
@@ -44,7 +45,13 @@ def _gate(gate: GateResult) -> Iterator[Line]:
     yield Line(one_line(f"in {gate.id}"))
     if gate.metrics:
         yield from (Line(), *metric_table(gate))
-    details = [*_findings(gate), *_worst(gate), *_tracebacks(gate), *_next(gate)]
+    details = [
+        *_findings(gate),
+        *_worst(gate),
+        *diagnosis_lines(gate),
+        *_tracebacks(gate),
+        *_next(gate),
+    ]
     yield from [Line(), *details] if details and gate.metrics else details
 
 

@@ -16,7 +16,7 @@ _STATUS = {
 
 def first_line(gate: GateResult) -> str:
     expected = " (xfail)" if gate.expected_failure and gate.verdict != "pass" else ""
-    return f"{gate.verdict.upper()}{expected}: {gate.headline}"
+    return f"{(gate.partial or gate.verdict).upper()}{expected}: {gate.headline}"
 
 
 def worst_first(gates: Sequence[GateResult]) -> list[GateResult]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from pytest_evalgate.records.case import Case, Output, supplied
+from pytest_evalgate.records.case import Case, Output, acceptable_answers, supplied
 from pytest_evalgate.records.metric import ANSWER_RATE, Metric, MetricSpec, RuledScore, Score
 from pytest_evalgate.records.plain import as_text, plain
 from pytest_evalgate.records.run import CaseRun, Run, Trial
@@ -160,7 +160,15 @@ def _trial(item: Produced, sheet: _Sheet | None, scoring: Scoring) -> Trial:
         metric_errors=redact(sheet.errors),
         reasons=redact(sheet.reasons),
         ruled=sheet.ruled,
+        ranks=_ranks(sheet.case, sheet.output),
     )
+
+
+def _ranks(case: Case, output: Output) -> dict[str, int] | None:
+    if not case.relevant or not supplied(output.ranking):
+        return None
+    documents = enumerate(dict.fromkeys(output.ranking), 1)
+    return {doc: rank for rank, doc in documents if case.relevant.get(doc, 0) > 0}
 
 
 def _storable(output: Output, redact: Redact) -> Output:
@@ -183,6 +191,9 @@ def _case_run(case: Case, trials: Sequence[Trial], scoring: Scoring) -> CaseRun:
         calls_for_answer=case.id in scoring.calls_for_answer,
         must_pass=case.must_pass,
         question=clip(scoring.redact(as_text(case.input)), LONGEST_QUESTION),
+        expected=scoring.redact([as_text(answer) for answer in acceptable_answers(case)]),
+        evidence=scoring.redact(case.evidence),
+        relevant=case.relevant,
         tags=case.tags,
         line=scoring.lines.get(case.id),
         trials=trials,
