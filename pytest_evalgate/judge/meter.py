@@ -1,5 +1,6 @@
 """Counts calls, tokens and money, and holds a run to its budget."""
 
+import math
 import threading
 import time
 from collections.abc import Mapping
@@ -38,6 +39,11 @@ class Meter:
             for limit, used in self._used().items():
                 if used > self._budget.get(limit, used):
                     raise self._spent(limit)
+
+    def check_seconds(self) -> None:
+        """For a call under way: once it is paid for, only the clock is a reason to leave it."""
+        if time.monotonic() - self._started > self._budget.get("seconds", math.inf):
+            raise self._spent("seconds")
 
     def reserve(self, model: str | None = None) -> None:
         """Claim one paid call. Given the model, a missing price stops the run before it pays."""

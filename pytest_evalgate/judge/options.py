@@ -10,6 +10,8 @@ from pytest_evalgate.records.errors import InputError, suggest
 from pytest_evalgate.records.plain import plain
 
 _OPENAI_URL = "https://api.openai.com/v1"
+_TIMEOUT = 120
+PATIENCE = 50  # seconds, so that a hung server ends a gate within a minute
 
 _Rule = tuple[Callable[[Any], bool], str]
 _TEXT: _Rule = (lambda v: isinstance(v, str) and bool(v.strip()), "text")
@@ -17,7 +19,7 @@ _NUMBER: _Rule = (lambda v: type(v) in (int, float) and 0 <= v < 1e6, "a number,
 _POSITIVE: _Rule = (lambda v: _NUMBER[0](v) and v > 0, "a number above 0")
 _COUNT: _Rule = (lambda v: type(v) is int and v > 0, "a whole number above 0")
 # These are sent with each request. False leaves one out, since TOML has no None.
-_PARAMETERS: dict[str, _Rule] = {
+PARAMETERS: dict[str, _Rule] = {
     "temperature": _NUMBER,
     "top_p": _NUMBER,
     "seed": (lambda v: type(v) is int, "a whole number"),
@@ -26,7 +28,7 @@ _PARAMETERS: dict[str, _Rule] = {
     "reasoning_effort": _TEXT,
     "extra_body": (lambda v: isinstance(v, Mapping), "a table of further request fields"),
 }
-_RULES: dict[str, _Rule] = _PARAMETERS | {
+_RULES: dict[str, _Rule] = PARAMETERS | {
     "model": _TEXT,
     "base_url": _TEXT,
     "api_key_env": (
@@ -50,8 +52,10 @@ class Options:
     api_version: str | None  # set for Azure alone
     function: Callable[..., Any] | None
     parameters: dict[str, Any]
+    chose_temperature: bool
     concurrency: int
-    timeout: float
+    timeout: float  # for one request
+    patience: float  # how long the server may leave every request unanswered
     requests_per_minute: float | None
 
     @property
@@ -62,7 +66,7 @@ class Options:
 
 
 def read_options(setting: Any, *, for_task: bool = False) -> Options:
-    """A function stands in for the judge alone: a task's calls always go to the endpoint."""
+    """A task's calls share the endpoint, but not the judge's function or sampling parameters."""
     table = _checked({"function": setting} if callable(setting) else setting or {})
     function = table.get("function")
     if function and for_task:
@@ -71,7 +75,7 @@ def read_options(setting: Any, *, for_task: bool = False) -> Options:
     url_env = "AZURE_OPENAI_ENDPOINT" if azure else "OPENAI_BASE_URL"
     key_env = table.get("api_key_env", "AZURE_OPENAI_API_KEY" if azure else "OPENAI_API_KEY")
     url = table.get("base_url") or _variable(url_env) or ("" if azure else _OPENAI_URL)
-    given = {"temperature": 0} | {name: table[name] for name in _PARAMETERS if name in table}
+    given = {"temperature": 0} | {name: table[name] for name in PARAMETERS if name in table}
     sent = {name: plain(v) for name, v in given.items() if v is not False and v is not None}
     options = Options(
         model=table.get("model") or (None if function else _variable("EVALGATE_JUDGE_MODEL")),
@@ -80,9 +84,11 @@ def read_options(setting: Any, *, for_task: bool = False) -> Options:
         api_key=_variable(key_env),
         api_version=table.get("api_version"),
         function=function,
-        parameters={} if function else {**sent.pop("extra_body", {}), **sent},
+        parameters={} if function or for_task else {**sent.pop("extra_body", {}), **sent},
+        chose_temperature=for_task or "temperature" in table,
         concurrency=table.get("concurrency", 1 if function else 8),
-        timeout=table.get("timeout", 120),
+        timeout=table.get("timeout", _TIMEOUT),
+        patience=max(PATIENCE, table.get("timeout", 0)),
         requests_per_minute=table.get("requests_per_minute"),
     )
     if not function:
@@ -111,12 +117,12 @@ def _checked(table: Mapping[str, Any]) -> dict[str, Any]:
         if name not in _RULES:
             raise InputError(f"judge: there is no setting {name!r}. {suggest(str(name), _RULES)}")
         accepts, words = _RULES[name]
-        optional = name in _PARAMETERS
+        optional = name in PARAMETERS
         if value is not None and not (optional and value is False) and not accepts(value):
             raise InputError(
                 f"judge: {name} must be {words}{', or false to leave it out' * optional}."
             )
-    return {k: v for k, v in table.items() if v is not None or k in _PARAMETERS}
+    return {k: v for k, v in table.items() if v is not None or k in PARAMETERS}
 
 
 def _check_url(url: str, variable: str) -> None:

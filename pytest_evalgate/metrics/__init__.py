@@ -3,14 +3,32 @@
 from pytest_evalgate.metrics.answers import contains, exact_match, token_f1
 from pytest_evalgate.metrics.cost import latency
 from pytest_evalgate.metrics.formats import json_schema, regex
+from pytest_evalgate.metrics.local import embedding_relevancy, entailment, semantic_similarity
+from pytest_evalgate.metrics.judged import (
+    answer_correctness,
+    answer_relevancy,
+    context_precision,
+    context_recall,
+    faithfulness,
+)
+from pytest_evalgate.metrics.judged_criteria import judged_refusal, rubric
 from pytest_evalgate.metrics.quantities import numeric
 from pytest_evalgate.metrics.ranking import hit_rate, map, mrr, ndcg, precision, recall
+from pytest_evalgate.metrics.tools import tool_arguments, tool_order, tools_called
 
 __all__ = [
+    "answer_correctness",
+    "answer_relevancy",
     "contains",
+    "context_precision",
+    "context_recall",
+    "embedding_relevancy",
+    "entailment",
     "exact_match",
+    "faithfulness",
     "hit_rate",
     "json_schema",
+    "judged_refusal",
     "latency",
     "map",
     "mrr",
@@ -19,5 +37,10 @@ __all__ = [
     "precision",
     "recall",
     "regex",
+    "rubric",
+    "semantic_similarity",
     "token_f1",
+    "tool_arguments",
+    "tool_order",
+    "tools_called",
 ]

@@ -1,0 +1,15 @@
+"""One small question for a judge."""
+
+from pytest_evalgate.judge.schemas import BOOLEAN, object_of
+from tests.judge.loopback import completion
+
+SCHEMA = object_of(ok=BOOLEAN)
+YES, NO = completion('{"ok": true}'), completion('{"ok": false}')
+
+
+def ask(services, answer="a", **options):
+    return services.judge.ask("Is it fine?", {"answer": answer}, SCHEMA, **options)["ok"]
+
+
+def spend(services, role="judge"):
+    return services.meter.spend(services.meter.arm, role)
