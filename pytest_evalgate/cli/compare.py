@@ -14,8 +14,9 @@ def add_to(add_parser: AddParser) -> None:
     parser = add_parser(
         "compare",
         help="gate two score files, without pytest",
-        description="Gate CURRENT against BASELINE. Each is a baseline file, or CSV, TSV or JSONL "
-        "with an id column and one column for each metric.",
+        description="Gate CURRENT against BASELINE. Each is a baseline file; CSV, TSV or JSONL "
+        "with an id column and one column for each metric; a result of promptfoo, Inspect, "
+        "DeepEval, Ragas or pydantic-evals; or a TREC run.",
         epilog="Exit status: 0 pass, 1 regressed, 2 bad input or usage, 3 invalid.",
         argument_default=argparse.SUPPRESS,
     )
@@ -30,6 +31,7 @@ def add_to(add_parser: AddParser) -> None:
         metavar="NAME[:lower][:LOW..HIGH][:gated]",
         help="pick a column, and say how to read it; may be repeated (default: all numbers)",
     )
+    add("--qrels", metavar="PATH", help="the judgments that score TREC runs")
     add("--alpha", type=float, help="the test's two-sided level (default: 0.05)")
     add("--correction", choices=["holm", "none"], help="for many metrics (default: holm)")
     add("--test", choices=["t", "mcnemar", "bootstrap"], help="the gating test (default: t)")
@@ -55,7 +57,7 @@ def _floor(text: str) -> tuple[str, float]:
 def run(options: argparse.Namespace) -> int:
     from pytest_evalgate.evaluate.compare import compare_runs  # numpy, which --help can do without
 
-    known = {"baseline", "current", "metrics", *Settings().rules()}
+    known = {"baseline", "current", "metrics", "qrels", *Settings().rules()}
     given: dict[str, Any] = {name: value for name, value in vars(options).items() if name in known}
     given["floors"] = dict(given.get("floors", ()))
     result = make_result([compare_runs(**given)])

@@ -1,47 +1,77 @@
-"""One side of `compare`: a baseline file, or a table of scores."""
+"""One side of `compare`: a baseline, a table of scores, or another tool's results."""
 
 import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pytest_evalgate.files.baseline import parse_baseline
+from pytest_evalgate.files.importers import import_eval_log, import_json, trec
+from pytest_evalgate.files.importers.attempts import ScoreSource
 from pytest_evalgate.files.scores import read_score_table
 from pytest_evalgate.files.text import file_error, parse_json, read_text, shown
-from pytest_evalgate.records.errors import suggest
-from pytest_evalgate.records.run import Run
+from pytest_evalgate.records.errors import InputError, suggest
+from pytest_evalgate.records.metric import Metric
+
+_PICKED_PART = re.compile(r"(.+\.json(?:\.gz)?)#(.+)")
+_TABLES = (".csv", ".jsonl", ".ndjson", ".yaml", ".yml", ".xlsx", ".xls", ".ods", ".parquet")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ScoreSource:
-    name: str  # for messages
-    run: Run  # a table's has no metrics: how to read its columns is decided from both sides
-    columns: list[str]
-    ignored: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+def read_scores(
+    source: Any, metrics: Sequence[str | Metric], role: str, qrels: trec.Qrels | None = None
+) -> ScoreSource:
+    """`metrics` picks columns; with none, all are read. `role` is what messages call a list."""
+    names = [wanted.name if isinstance(wanted, Metric) else wanted for wanted in metrics]
+    if isinstance(source, str | os.PathLike) and (found := _not_a_table(source, metrics, qrels)):
+        return _picked(found, names)
+    return read_score_table(source, metrics=names, name=role)
 
 
-def read_scores(source: Any, metrics: Sequence[str] | None, role: str) -> ScoreSource:
-    if isinstance(source, str | os.PathLike) and ".json" in map(str.lower, Path(source).suffixes):
-        path = Path(source)
-        text = read_text(path)
-        data = parse_json(text, path) if '"format"' in text else None
-        if isinstance(data, dict) and "format" in data:
-            return _picked(parse_baseline(data, text, path).run, metrics, path)
-    table = read_score_table(source, metrics=metrics, name=role)
-    return ScoreSource(
-        name=table.name,
-        run=Run(metrics=(), cases=table.cases),
-        columns=table.columns,
-        ignored=table.ignored,
-        warnings=table.warnings,
-    )
+def _not_a_table(
+    source: str | os.PathLike[str], metrics: Sequence[str | Metric], qrels: trec.Qrels | None
+) -> ScoreSource | None:
+    path, pick = Path(source), None
+    if part := _PICKED_PART.fullmatch(os.fspath(source)):
+        path, pick = Path(part[1]), part[2]
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in _TABLES:
+        return None
+    if suffix == ".eval":
+        return import_eval_log(path)
+    text = read_text(path)
+    if suffix == ".json" or text.lstrip().startswith("{"):
+        return _from_json(text, path, pick)
+    if qrels is not None:
+        return trec.read_run(path, text, qrels, metrics)
+    if trec.looks_like_run(text):
+        raise file_error(path, None, "this is a TREC run. Give its judgments with --qrels.")
+    return None
 
 
-def _picked(run: Run, metrics: Sequence[str] | None, path: Path) -> ScoreSource:
-    names = [spec.name for spec in run.metrics]
-    for name in metrics or ():
-        if name not in names:
-            raise file_error(path, None, f"there is no metric {name!r}. {suggest(name, names)}")
-    return ScoreSource(name=shown(path), run=run, columns=list(metrics or names))
+def _from_json(text: str, path: Path, pick: str | None) -> ScoreSource | None:
+    data = parse_json(text, path)
+    fields = data if isinstance(data, dict) else {}
+    if imported := import_json(fields, path, pick):
+        return imported
+    if {"format", "gates"} <= fields.keys():
+        fix = "Give a file from baselines/, or a table of scores."
+        raise file_error(path, None, f"this is a result, which already has its verdict. {fix}")
+    if "format" not in fields:
+        return None
+    run = parse_baseline(data, text, path).run
+    columns = [spec.name for spec in run.metrics]
+    return ScoreSource(name=shown(path), run=run, columns=columns, layout="baseline, paired by id")
+
+
+def _picked(source: ScoreSource, names: Sequence[str]) -> ScoreSource:
+    if not names or not source.columns:  # with none, every case failed: the gate reports that
+        return source
+    known = {column.lower(): column for column in source.columns}
+    for name in names:
+        if name.lower() not in known:
+            raise InputError(f"{source.name}: there is no metric {name!r}. {suggest(name, known)}")
+    columns = list(dict.fromkeys(known[name.lower()] for name in names))
+    left = [column for column in source.columns if column not in columns]
+    return replace(source, columns=columns, ignored=[*left, *source.ignored])

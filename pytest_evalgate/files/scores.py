@@ -4,17 +4,20 @@ import math
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pytest_evalgate.files import score_cells
 from pytest_evalgate.files.formats import given_table, listed, read_table
+from pytest_evalgate.files.importers.attempts import QUESTION_NAMES, ScoreSource, id_from_input
 from pytest_evalgate.files.table import CellError, Table, brief, folded, is_blank, label, unboxed
+from pytest_evalgate.records.case import Output
 from pytest_evalgate.records.errors import suggest
-from pytest_evalgate.records.run import CaseRun, Trial
+from pytest_evalgate.records.plain import as_text
+from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.run import CaseRun, Run, Trial
 
-ScoreSource = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+Rows = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 Cells = dict[int, Any]  # a column's filled cells, by the index of their row
 
 # Both match folded names.
@@ -26,47 +29,66 @@ _NOT_A_METRIC = re.compile(
     r"|trial|repeat|epoch|run|seed|index|timestamp|date|(unnamed:\d+)?"
 )
 _SUMMARY_IDS = {"total", "totals", "grand total", "average", "avg", "mean", "overall"}
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ScoreTable:
-    name: str  # for messages
-    columns: list[str]  # the metrics, in file order
-    ignored: list[str]
-    cases: list[CaseRun]
-    warnings: list[str]
+# Text to show beside the worst cases: the first of these folded names that the table has.
+_ANSWERS = ("response", "actualoutput", "output", "completion", "prediction", "answer")
+_REASONS = ("reason", "explanation")
 
 
 def read_score_table(
-    source: ScoreSource, *, metrics: Sequence[str] | None = None, name: str = "scores"
-) -> ScoreTable:
+    source: Rows, *, metrics: Sequence[str] | None = None, name: str = "scores"
+) -> ScoreSource:
     """`metrics` picks columns. `name` is what messages call a list; a file goes by its path."""
     if isinstance(source, str | os.PathLike):
-        table = read_table(Path(source), {"id"})
+        table = read_table(Path(source), {"id", "userinput"})
     else:
         table = given_table(listed(source, name), name)
     if not table.rows:
         raise table.error(None, "there are no scores. Add a row for each case.")
     columns = _columns(table)
+    ragas = "id" not in columns and "user_input" in columns
+    if ragas:
+        columns["id"] = {
+            index: id_from_input(text) for index, text in columns["user_input"].items()
+        }
     repeats = _rows_by_id(table, columns)
     _refuse_several_systems(table, columns, repeats)
     others = {name: cells for name, cells in columns.items() if name not in ("id", "group")}
     chosen, warnings = (
-        (_picked(table, others, metrics), []) if metrics else _inferred(table, others)
+        (_picked(table, others, metrics), []) if metrics else _inferred(table, others, ragas)
     )
+    # Ragas writes the NaN of a failed metric as a blank, or as null.
+    blank = math.nan if ragas else None
     scores = _scores(table, {name: columns[name] for name in chosen})
+    texts = {name: cells for name, cells in others.items() if name not in scores}
+    questions, answers = _first_of(QUESTION_NAMES, texts), _first_of(_ANSWERS, texts)
+    reasons = {
+        metric: _first_of([folded(metric) + word for word in _REASONS] + [*_REASONS], texts)
+        for metric in chosen
+    }
     cases = [
         CaseRun(
             id=case_id,
-            trials=[_trial(scores, index) for index in indexes],
+            trials=[_trial(index, scores, blank, answers, reasons) for index in indexes],
             group=_group(table, columns.get("group", {}), case_id, indexes),
+            question=questions.get(indexes[0]),
         )
         for case_id, indexes in repeats.items()
     ]
-    ignored = [name for name in others if name and name not in scores]
-    return ScoreTable(
-        name=table.name, columns=chosen, ignored=ignored, cases=cases, warnings=warnings
+    layout = "Ragas table, paired by user_input" if ragas else "table, paired by id"
+    return ScoreSource(
+        name=table.name,
+        run=Run(metrics=(), cases=cases),
+        columns=chosen,
+        layout=layout + (", clustered by group" if columns.get("group") else ""),
+        ignored=[name for name in texts if name and not (ragas and name == "user_input")],
+        findings=[Finding("warning", "File", *warning) for warning in warnings],
     )
+
+
+def _first_of(names: Sequence[str], columns: Mapping[str, Cells]) -> dict[int, str]:
+    by_name = {folded(name): cells for name, cells in columns.items()}
+    cells = next((by_name[name] for name in names if name in by_name), {})
+    return {index: as_text(value) for index, value in cells.items()}
 
 
 def _columns(table: Table) -> dict[str, Cells]:
@@ -160,21 +182,25 @@ def _picked(table: Table, columns: Mapping[str, Cells], metrics: Sequence[str]) 
 def _may_be_metric(name: str) -> bool:
     spelling = folded(name)
     named_otherwise = _NOT_A_METRIC.fullmatch(spelling) or _NAMES_A_SYSTEM.fullmatch(spelling)
-    return not named_otherwise and not name.endswith(("_id", " id", "-id"))
+    return not named_otherwise and not re.search(r"[_ -](id|index|idx)$", name)
 
 
-def _inferred(table: Table, columns: Mapping[str, Cells]) -> tuple[list[str], list[str]]:
+def _inferred(
+    table: Table, columns: Mapping[str, Cells], ragas: bool
+) -> tuple[list[str], list[tuple[str, str]]]:
     """The columns that are mostly numbers, and a warning for each that nearly is."""
     chosen, warnings = [], []
     for name in filter(_may_be_metric, columns):
         numbers, texts = score_cells.numbers_and_texts(columns[name].values())
-        if numbers >= max(len(texts), 1):
+        # Ragas writes only the columns in use, so an empty one is a metric that always failed.
+        if numbers >= max(len(texts), 1) or (ragas and not columns[name]):
             chosen.append(name)
         elif numbers and (numbers * 3 >= len(texts) or numbers >= len(set(texts))):
-            warnings.append(
+            what = (
                 f"{table.name}: column {name!r} was ignored as text, though {numbers} of its "
-                f"{len(columns[name])} cells are numbers. If it is a metric, pick it by name."
+                f"{len(columns[name])} cells are numbers"
             )
+            warnings.append((what, "If it is a metric, pick it by name."))
     if not chosen:
         found = f" among {', '.join(map(brief, list(columns)[:12]))}" if columns else ""
         fix = "Add a column of numbers for each metric, or pick one by name."
@@ -198,13 +224,24 @@ def _scores(table: Table, columns: Mapping[str, Cells]) -> dict[str, dict[int, f
     return scores
 
 
-def _trial(columns: Mapping[str, Mapping[int, float]], index: int) -> Trial:
+def _trial(
+    index: int,
+    columns: Mapping[str, Mapping[int, float]],
+    blank: float | None,
+    answers: Mapping[int, str],
+    reasons: Mapping[str, Mapping[int, str]],
+) -> Trial:
     scores: dict[str, float | None] = {}
     errors = {}
     for name, cells in columns.items():
-        score = cells.get(index)
+        score = cells.get(index, blank)
         if score is None or math.isfinite(score):
             scores[name] = score
         else:
             errors[name] = f"the score is {'NaN' if math.isnan(score) else 'infinite'}"
-    return Trial(scores=scores, metric_errors=errors)
+    return Trial(
+        scores=scores,
+        output=Output(answers[index]) if index in answers else None,
+        metric_errors=errors,
+        reasons={name: cells[index] for name, cells in reasons.items() if index in cells},
+    )

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from pytest_evalgate.files.scores import read_score_table
+from pytest_evalgate.records.case import Output
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.run import CaseRun, Trial
 
@@ -21,7 +22,7 @@ def read(tmp_path, monkeypatch):
 
 
 def column(table, name):
-    return [trial.scores[name] for case in table.cases for trial in case.trials]
+    return [trial.scores[name] for case in table.run.cases for trial in case.trials]
 
 
 def test_repeats_groups_and_ignored_columns(read):
@@ -32,11 +33,14 @@ def test_repeats_groups_and_ignored_columns(read):
         "2,a,g,1,NaN,true,42,odd\n"
     )
     assert (table.name, table.columns) == ("s.csv", ["f1", "ok"])
-    assert (table.ignored, table.warnings) == (["trial", "answer", "note"], [])
-    failed = Trial(scores={"ok": 1.0}, metric_errors={"f1": "the score is NaN"})
-    assert table.cases == [
-        CaseRun(id="a", group="g", trials=[Trial(scores={"f1": 0.5, "ok": 1.0}), failed]),
-        CaseRun(id="b", trials=[Trial(scores={"f1": None, "ok": 0.0})]),
+    assert (table.ignored, table.findings) == (["trial", "answer", "note"], [])
+    first = Trial(scores={"f1": 0.5, "ok": 1.0}, output=Output("42"))
+    failed = Trial(
+        scores={"ok": 1.0}, output=Output("42"), metric_errors={"f1": "the score is NaN"}
+    )
+    assert table.run.cases == [
+        CaseRun(id="a", group="g", trials=[first, failed]),
+        CaseRun(id="b", trials=[Trial(scores={"f1": None, "ok": 0.0}, output=Output("7"))]),
     ]
 
 
@@ -47,7 +51,7 @@ def test_dicts_with_numpy_scalars_and_gaps():
         {"id": 1.0, "f1": None, "ok": 1},
     ]
     table = read_score_table(iter(rows), name="current")
-    assert (table.name, [case.id for case in table.cases]) == ("current", ["1"])
+    assert (table.name, [case.id for case in table.run.cases]) == ("current", ["1"])
     assert (column(table, "f1"), column(table, "ok")) == ([0.5, None, None], [1.0, 0.0, 1.0])
 
 
@@ -69,12 +73,12 @@ def test_numbers_as_people_write_them(read, name, text):
 def test_a_text_column_with_a_few_numbers_is_text(read):
     said = ["42", "no", *(f"city {letter}" for letter in "abcdefgh")]
     table = read("id,f1,said\n" + "".join(f"{n},1,{text}\n" for n, text in enumerate(said)))
-    assert (table.columns, table.ignored, table.warnings) == (["f1"], ["said"], [])
+    assert (table.columns, table.ignored, table.findings) == (["f1"], ["said"], [])
 
 
 def test_a_doubtful_column_is_ignored_aloud(read):
     table = read("id,f1,judge\na,1,0.5\nb,1,unsure\nc,1,unsure\n")
-    assert "'judge' was ignored as text, though 1 of its 3 cells" in table.warnings[0]
+    assert "'judge' was ignored as text, though 1 of its 3 cells" in table.findings[0].what
 
 
 def test_metrics_picks_columns(read):
@@ -113,7 +117,7 @@ def test_a_bad_table_gets_its_line_and_cause(read, text, message):
 def test_real_repeats(public_data):
     table = read_score_table(public_data("scores") / "repeats_taubench_airline.csv")
     assert (table.columns, table.ignored) == (["score"], ["system", "trial"])
-    assert [len(case.trials) for case in table.cases] == [4] * 50
+    assert [len(case.trials) for case in table.run.cases] == [4] * 50
     assert fmean(column(table, "score")) == pytest.approx(0.42)
 
 

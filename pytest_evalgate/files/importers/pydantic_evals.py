@@ -1,0 +1,46 @@
+"""A pydantic-evals report, as `EvaluationReportAdapter.dump_json` writes it."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_evalgate.files.importers.attempts import Attempt, ScoreSource, gather
+
+TOOL = "pydantic-evals"
+_BY_POSITION = re.compile(r"Case \d+")
+
+
+def recognises(data: dict[str, Any]) -> bool:
+    cases = data.get("cases")
+    if not isinstance(cases, list):
+        return False
+    return "failures" in data or any(
+        isinstance(case, dict) and {"assertions", "scores"} <= case.keys() for case in cases[:1]
+    )
+
+
+def read(data: dict[str, Any], path: Path) -> ScoreSource:
+    attempts = [*map(_scored, data["cases"]), *map(_failed, data.get("failures") or ())]
+    on_errors = "pydantic-evals leaves failed cases out of its averages."
+    source = gather(attempts, path, TOOL, "name", on_errors)
+    labels = dict.fromkeys(name for case in data["cases"] for name in case.get("labels") or ())
+    return replace(source, ignored=list(labels))
+
+
+def _attempt(case: dict[str, Any]) -> Attempt:
+    name = case.get("source_case_name") or case["name"]  # a repeat is named "q1 [2/3]"
+    return Attempt(name=None if _BY_POSITION.fullmatch(name) else name, input=case["inputs"])
+
+
+def _failed(case: dict[str, Any]) -> Attempt:
+    return replace(_attempt(case), error=case["error_message"])
+
+
+def _scored(case: dict[str, Any]) -> Attempt:
+    attempt = replace(_attempt(case), answer=case["output"])
+    for name, result in (*case["assertions"].items(), *case["scores"].items()):
+        attempt.score(name, result["value"], result.get("reason"))
+    for failure in case.get("evaluator_failures") or ():
+        attempt.fail(failure["name"], failure["error_message"])
+    return attempt
