@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from http.client import HTTPException
 from pathlib import Path
@@ -69,8 +70,9 @@ def put_comment(render: Render) -> None:
 
 
 def _marker() -> str:
-    job = [os.environ.get("GITHUB_WORKFLOW"), os.environ.get("GITHUB_JOB")]
-    return f"<!-- evalgate {digest(os.environ.get('EVALGATE_COMMENT_KEY') or job)} -->"
+    """The legs of a matrix share a job's name, so only a key of their own tells them apart."""
+    names = ("GITHUB_WORKFLOW", "GITHUB_JOB", "EVALGATE_COMMENT_KEY")
+    return f"<!-- evalgate {digest([os.environ.get(name, '') for name in names])} -->"
 
 
 def _required(name: str) -> str:
@@ -130,7 +132,7 @@ class _Api:
             message = self._quoted(json.load(error)["message"])
         except (OSError, HTTPException, ValueError, LookupError, TypeError):
             message = self._quoted(error.reason)
-        forbidden = error.code in (403, 404) and "rate limit" not in message.lower()
+        forbidden = error.code in (403, 404) and not re.search("rate limit|locked", message, re.I)
         return f"GitHub answered {error.code} ({message}). {_NO_PERMISSION * forbidden}".rstrip()
 
     def _quoted(self, said: object) -> str:

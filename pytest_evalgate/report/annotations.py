@@ -8,6 +8,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 from pytest_evalgate.records.result import CaseChange, GateResult, Result
 from pytest_evalgate.records.words import clip, listing, number
 from pytest_evalgate.report.case_rows import cases_to_show
+from pytest_evalgate.report.figures import standing
 from pytest_evalgate.report.inert import defused, one_line
 from pytest_evalgate.report.wording import first_line, next_steps, remainder, worst_first
 
@@ -31,9 +32,9 @@ class _Annotation:
 
 def annotations(result: Result) -> Iterator[str]:
     """Failed gates are errors. Dead metrics, then the worst cases, are warnings."""
-    gates = [gate for gate in worst_first(result.gates) if not gate.expected_failure]
+    gates = [gate for gate in worst_first(result.gates) if gate.fails or standing(gate) == "pass"]
     errors = [_Annotation("the run", [f"INVALID: {reason}"]) for reason in result.reasons]
-    errors += [_failure(gate) for gate in gates if gate.verdict != "pass"]
+    errors += [_failure(gate) for gate in gates if gate.fails]
     # In turns, so that every gate shows its worst case before any shows its second.
     turns = zip_longest(*map(_cases, gates))
     warnings = [found for gate in gates for found in _dead_metrics(gate)]
@@ -60,8 +61,9 @@ def _failure(gate: GateResult) -> _Annotation:
     sentence, commands = next_steps(gate)
     # The details give way, so that the message still ends with what to do.
     share = (LONGEST_MESSAGE // 2) // max(1, len(details))
-    details = [clip(one_line(detail), max(share, 100)) for detail in details]
-    lines = [first_line(gate), *details, sentence, *commands]
+    said = "\n".join(clip(one_line(detail), max(share, 100)) for detail in details)
+    headline = clip(one_line(first_line(gate)), 2 * LONGEST_QUOTE)
+    lines = [headline, *clip(said, LONGEST_MESSAGE // 2 + 50).split("\n"), sentence, *commands]
     return _Annotation(gate.id, lines, gate.place.file, gate.place.line)
 
 

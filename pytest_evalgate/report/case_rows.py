@@ -12,7 +12,9 @@ from pytest_evalgate.records.views import applies, mean, trial_values
 
 NO_RECORDS = "This result holds no per-case records."
 
-State = Literal["worse", "mixed", "better", "same", "added", "edited", "removed", "unpaired"]
+State = Literal[
+    "worse", "mixed", "better", "same", "added", "edited", "removed", "not run", "not compared"
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +28,7 @@ class Scores:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CaseRow:
-    case: CaseRun  # from the baseline, if it was removed
+    case: CaseRun  # from the baseline, if this run lacks it
     state: State
     scores: Mapping[str, Scores]
     # Among repeats, the baseline's best and this run's worst.
@@ -52,7 +54,7 @@ def answer(trial: Trial | None) -> str | None:
 
 
 def case_rows(gate: GateResult) -> Iterator[CaseRow]:
-    """In the order of this run's cases, then the removed ones."""
+    """In the order of this run's cases, then those that it did not get to, then the removed."""
     if gate.runs is None:
         return
     baseline = None if gate.recording else gate.runs.baseline
@@ -63,13 +65,15 @@ def case_rows(gate: GateResult) -> Iterator[CaseRow]:
     for case in gate.runs.candidate.cases:
         before = recorded.pop(case.id, None)
         if before is None:
-            yield _row(None, case, specs, set(), "added" if baseline else "unpaired")
+            yield _row(None, case, specs, set(), "added" if baseline else "not compared")
         elif case.id in edited:
             yield _row(before, case, specs, set(), "edited")
         else:
             yield _row(before, case, specs, compared, None)
+    for name in gate.runs.not_run:
+        yield _row(recorded.pop(name, CaseRun(id=name, trials=())), None, specs, set(), "not run")
     for case in recorded.values():
-        yield _row(case, None, specs, set(), "removed")
+        yield _row(case, None, specs, set(), "not run" if gate.partial else "removed")
 
 
 def _row(
@@ -85,7 +89,7 @@ def _row(
     assert case is not None
     return CaseRow(
         case=case,
-        state=state or _state([(scores[spec.name].change or 0) * spec.sign for spec in gated]),
+        state=state or _state(scores, gated),
         scores=scores,
         before=_ranked_trials(before, gated)[-1] if before and before.trials else None,
         after=_ranked_trials(after, gated)[0] if after and after.trials else None,
@@ -106,7 +110,10 @@ def _scores(
     return Scores(was, now, 0.0 if math.isclose(was, now, rel_tol=1e-12) else now - was)
 
 
-def _state(gains: Sequence[float]) -> State:
+def _state(scores: Mapping[str, Scores], specs: Sequence[MetricSpec]) -> State:
+    gains = [change * s.sign for s in specs if (change := scores[s.name].change) is not None]
+    if not gains:
+        return "not compared"
     lost, won = any(gain < 0 for gain in gains), any(gain > 0 for gain in gains)
     return "mixed" if lost and won else "worse" if lost else "better" if won else "same"
 

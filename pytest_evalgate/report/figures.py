@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from pytest_evalgate.records.result import GateResult, MetricResult, Result
+from pytest_evalgate.records.result import GateResult, MetricResult, Result, overall_verdict
 from pytest_evalgate.records.words import count, interval, number, p_text
 from pytest_evalgate.report.case_rows import has_changes
 from pytest_evalgate.report.cost import cost_section, repeats_section
@@ -11,9 +11,28 @@ from pytest_evalgate.report.sections import Section
 from pytest_evalgate.report.wording import status_word, worst_first
 
 
+def standing(gate: GateResult) -> str:
+    """Its verdict, or why that does not turn the check red."""
+    excused = gate.expected_failure and gate.verdict != "pass"
+    return gate.partial or ("xfail" if excused else gate.verdict)
+
+
+def overall_standing(result: Result) -> str:
+    """Unlike the result's verdict, it is "regressed" or "invalid" only when the check is red."""
+    red = [gate.verdict for gate in result.gates if gate.fails] + ["invalid"] * len(result.reasons)
+    if red:
+        return overall_verdict(red)
+    standings = set(map(standing, result.gates))
+    return next((word for word in ("smoke", "shard", "pass") if word in standings), "xfail")
+
+
+def red_first(result: Result) -> list[GateResult]:
+    return sorted(worst_first(result.gates), key=lambda gate: not gate.fails)
+
+
 def tally(result: Result) -> str:
-    verdicts = Counter(gate.verdict for gate in worst_first(result.gates))
-    counts = ", ".join(f"{n:,} {verdict}" for verdict, n in verdicts.items())
+    standings = Counter(map(standing, red_first(result)))
+    counts = ", ".join(f"{n:,} {word}" for word, n in standings.items())
     return f"{count(len(result.gates), 'gate')}: {counts}" if counts else "no gate ran"
 
 
@@ -50,7 +69,7 @@ def _mean_cells(metric: MetricResult, gate: GateResult) -> list[str]:
     return [
         metric.name,
         number(metric.current_mean),
-        f"{scored:,}",
+        "-" if metric.slice and not metric.n else f"{scored:,}",
         state if metric.gated else f"({state})",
     ]
 
@@ -67,19 +86,20 @@ def _controls(gate: GateResult) -> Section:
         rows += [
             [
                 f"{control.name} on {target.metric}",
+                f"{target.n:,}",
                 number(target.candidate_mean),
                 number(target.control_mean),
                 number(target.delta, signed=True),
                 "-" if target.ci_low is None else interval(target.ci_low, target.ci_high),
-                p_text(target.p_value),
+                p_text(target.p_value).removeprefix("p").removeprefix("="),
                 target.outcome.replace("_", " "),
             ]
             for target in control.targets
-        ] or [[control.name, *["-"] * 5, control.outcome.replace("_", " ")]]
+        ] or [[control.name, *["-"] * 6, control.outcome.replace("_", " ")]]
     return Section(
         title="Controls",
         sentences=["A control is a change made on purpose, to check that the gate can see one."],
-        header=["Control", "Now", "Under it", "Change", _interval_title(gate), "Test", "Outcome"],
+        header=["Control", "Cases", "Off", "On", "Change", _interval_title(gate), "p", "Outcome"],
         rows=rows,
     )
 

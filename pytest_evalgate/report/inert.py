@@ -13,6 +13,12 @@ def one_line(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def in_lines(text: str) -> str:
+    """As `one_line`, for a page, where line breaks and tabs are harmless."""
+    kept = text.replace("\r\n", "\n")
+    return _UNPRINTABLE.sub(lambda c: c[0] if c[0] in "\n\t" else one_line(c[0]), kept)
+
+
 def defused(text: str) -> str:
     """With each workflow command broken by a backslash. Apply it last, after any wrapping."""
     return _COMMAND.sub(lambda found: found[0] + "\\", text)

@@ -29,6 +29,7 @@ def junit_properties(gate: GateResult) -> list[tuple[str, str]]:
     values: dict[str, object] = {
         "id": gate.id,
         "verdict": gate.verdict,
+        "partial": gate.partial,
         "headline": gate.headline,
         "cases": gate.cases,
     }
@@ -45,7 +46,7 @@ def junit_properties(gate: GateResult) -> list[tuple[str, str]]:
 
 
 def junit_report(result: Result) -> str:
-    """A regressed gate is a failure, an invalid one an error, and an expected failure a skip."""
+    """A regressed gate is a failure, an invalid one an error, and one that is excused a skip."""
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name="evalgate")
     for reason in result.reasons:
@@ -67,7 +68,7 @@ def _test_case(gate: GateResult) -> ElementTree.Element:
     if gate.verdict != "pass":
         tag = "failure" if gate.verdict == "regressed" else "error"
         outcome = ElementTree.SubElement(
-            case, "skipped" if gate.expected_failure else tag, message=_text(first_line(gate))
+            case, tag if gate.fails else "skipped", message=_text(first_line(gate))
         )
         outcome.text = "\n".join(_text(line.text) for line in terminal_report(make_result([gate])))
     return case

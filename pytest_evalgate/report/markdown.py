@@ -7,10 +7,17 @@ from dataclasses import dataclass
 from pytest_evalgate.records.result import CaseChange, Finding, GateResult, Result
 from pytest_evalgate.records.words import count, listing, number
 from pytest_evalgate.report.case_rows import cases_to_show
-from pytest_evalgate.report.figures import further_sections, metric_section, tally
+from pytest_evalgate.report.figures import (
+    further_sections,
+    metric_section,
+    overall_standing,
+    red_first,
+    standing,
+    tally,
+)
 from pytest_evalgate.report.markdown_text import fenced, folded, inline, table
 from pytest_evalgate.report.sections import Section
-from pytest_evalgate.report.wording import first_line, next_steps, remainder, worst_first
+from pytest_evalgate.report.wording import first_line, next_steps, remainder
 
 WORST_SHOWN = 3
 MOST_ROWS = 50
@@ -26,10 +33,12 @@ _PARTS = (
     "notes",
     "worst cases",
     "tracebacks",
+    "further cases",
     "further tables",
 )
 _ROOM_TO_SAY_WHAT_WAS_CUT = 500
 _SIGNS = {"pass": "✅", "regressed": "❌", "invalid": "⚠️"}
+_NO_VERDICT = "⚪"
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,14 +52,13 @@ class _Block:
 def markdown_report(result: Result, limit: int | None = None) -> str:
     """At most `limit` bytes of UTF-8, and so no more characters. Empty if nothing fits."""
     blocks = list(_opening(result))
-    for index, gate in enumerate(worst_first(result.gates)):
-        urgent = gate.verdict != "pass" and not gate.expected_failure
-        blocks += [_Block(part, text, index, urgent) for part, text in _gate(gate) if text]
+    for index, gate in enumerate(red_first(result)):
+        blocks += [_Block(part, text, index, gate.fails) for part, text in _gate(gate) if text]
     if limit is None or sum(_size(block.text) for block in blocks) <= limit:
         return _joined([block.text for block in blocks])
     kept = _most_needed(blocks, limit - _ROOM_TO_SAY_WHAT_WAS_CUT)
-    if not kept:
-        last = f"evalgate: {result.verdict.upper()}. The report was cut to fit; see the log.\n"
+    if 0 not in kept:  # the first block has the verdict
+        last = f"evalgate: {overall_standing(result).upper()}. Cut to fit: see the log.\n"
         return last if len(last) <= limit else ""
     cut = [block for index, block in enumerate(blocks) if index not in kept]
     return _joined([*(blocks[index].text for index in sorted(kept)), _what_was_cut(cut)])
@@ -92,19 +100,21 @@ def _what_was_cut(cut: Sequence[_Block]) -> str:
 
 def _opening(result: Result) -> Iterator[_Block]:
     if len(result.gates) != 1 or result.reasons:
-        yield _Block("verdict", f"## evalgate: {result.verdict.upper()} ({tally(result)})")
+        yield _Block(
+            "verdict", f"## evalgate: {overall_standing(result).upper()} ({tally(result)})"
+        )
     yield from (_Block("reasons", f"**INVALID:** {inline(reason)}") for reason in result.reasons)
     yield from (_Block("notes", inline(warning)) for warning in result.warnings)
 
 
 def _gate(gate: GateResult) -> Iterator[tuple[str, str]]:
-    heading = f"### {_SIGNS[gate.verdict]} {inline(first_line(gate))}"
+    heading = f"### {_SIGNS.get(standing(gate), _NO_VERDICT)} {inline(first_line(gate))}"
     yield "verdict", f"{heading}\n\nin {inline(gate.id)}"
     yield "metrics", _metrics(gate) if gate.metrics else ""
     for finding in gate.findings:
         deciding = finding.level in ("regressed", "invalid")
         yield "reasons" if deciding else "notes", _finding(finding, gate)
-    yield "worst cases", _worst(cases_to_show(gate))
+    yield from _worst(cases_to_show(gate))
     sentence, commands = next_steps(gate)
     yield "next steps", f"**Next:** {inline(sentence)}\n\n{fenced(commands)}" if commands else ""
     for source, trace in gate.tracebacks.items():
@@ -132,13 +142,11 @@ def _finding(finding: Finding, gate: GateResult) -> str:
     return f"**{inline(finding.topic)}:** {inline(text)}" if text else ""
 
 
-def _worst(cases: Sequence[CaseChange]) -> str:
-    if not cases:
-        return ""
-    first = f"**Worst cases**\n\n{_case_list(cases[:WORST_SHOWN])}"
+def _worst(cases: Sequence[CaseChange]) -> Iterator[tuple[str, str]]:
+    if cases:
+        yield "worst cases", f"**Worst cases**\n\n{_case_list(cases[:WORST_SHOWN])}"
     if more := cases[WORST_SHOWN:]:
-        return f"{first}\n\n{folded(f'The next {len(more)}', _case_list(more))}"
-    return first
+        yield "further cases", folded(count(len(more), "more case"), _case_list(more))
 
 
 def _case_list(cases: Sequence[CaseChange]) -> str:
