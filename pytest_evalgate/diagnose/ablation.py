@@ -1,0 +1,119 @@
+"""Which of the changed settings caused a drop, from the cells between the two configs."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from pytest_evalgate.diagnose.shifts import samples_between, shift_of
+from pytest_evalgate.gate.regression import Comparison
+from pytest_evalgate.records.diagnosis import Ablation, Cause, SettingEffect, Shift
+from pytest_evalgate.records.metric import MetricSpec
+from pytest_evalgate.records.run import Run
+from pytest_evalgate.records.runs import Runs
+from pytest_evalgate.records.settings import Settings
+from pytest_evalgate.stats.paired import holm
+
+Cells = Mapping[frozenset[str], Run]  # by the settings that have their new values
+Step = tuple[Run | None, Run | None]
+
+_UNSET = object()
+
+
+def changed_settings(runs: Runs) -> list[str]:
+    if runs.baseline is None:
+        return []
+    old, new = runs.baseline.config, runs.candidate.config
+    return [name for name in {**new, **old} if not _same(old, new, name)]
+
+
+def _same(one: Mapping[str, Any], other: Mapping[str, Any], name: str) -> bool:
+    return bool(one.get(name, _UNSET) == other.get(name, _UNSET))
+
+
+def ablations(runs: Runs, regressed: Collection[str], settings: Settings) -> list[Ablation]:
+    """One for each gated metric, those that regressed first."""
+    changed, new = changed_settings(runs), runs.candidate.config
+    cells = {
+        frozenset(name for name in changed if _same(variant.levels, new, name)): variant.run
+        for variant in runs.variants
+        if variant.kind == "ablation"
+    }
+    if not cells or runs.baseline is None:
+        return []
+    specs = sorted(runs.candidate.metrics, key=lambda spec: spec.name not in regressed)
+    found = (
+        _ablation(runs.baseline, cells, changed, spec, spec.name in regressed, settings)
+        for spec in specs
+        if not spec.advisory
+    )
+    return [one for one in found if one]
+
+
+def _ablation(
+    baseline: Run,
+    cells: Cells,
+    changed: Sequence[str],
+    spec: MetricSpec,
+    regressed: bool,
+    settings: Settings,
+) -> Ablation | None:
+    def shifts(steps: Sequence[Step]) -> list[Shift | None]:
+        return _corrected_shifts(steps, spec, settings)
+
+    every = frozenset(changed)
+    old, new = cells.get(frozenset()), cells.get(every)
+    (code,), (all_settings,) = shifts([(baseline, old)]), shifts([(old, new)])
+    if code is None or all_settings is None:
+        return None
+    alone = shifts([(old, cells.get(frozenset([name]))) for name in changed])
+    last = shifts([(cells.get(every - {name}), new) for name in changed])
+    effects = [
+        SettingEffect(name=name, alone=first, last=final)
+        for name, first, final in zip(changed, alone, last, strict=True)
+    ]
+    cause, culprits = _cause(code, all_settings, effects) if regressed else (None, [])
+    return Ablation(
+        metric=spec.name,
+        cause=cause,
+        culprits=culprits,
+        code=code,
+        all_settings=all_settings,
+        settings=effects,
+    )
+
+
+def _corrected_shifts(
+    steps: Sequence[Step], spec: MetricSpec, settings: Settings
+) -> list[Shift | None]:
+    """Corrected for their number, so that a harmless setting is seldom blamed."""
+    samples = {
+        index: sample
+        for index, (before, after) in enumerate(steps)
+        if before and after
+        for sample in samples_between(before, after, [spec], settings)
+    }
+    tested = {i: sample.p_value for i, sample in samples.items() if sample.enough}
+    adjusted = dict(zip(tested, holm(list(tested.values())), strict=True))
+    return [
+        shift_of(Comparison(sample=samples[i], p_adjusted=adjusted.get(i)))
+        if i in samples
+        else None
+        for i in range(len(steps))
+    ]
+
+
+def _cause(
+    code: Shift, all_settings: Shift, effects: Sequence[SettingEffect]
+) -> tuple[Cause, list[str]]:
+    def harmful(shifts: Mapping[str, Shift | None]) -> list[str]:
+        drops = {name: abs(s.delta) for name, s in shifts.items() if s and s.status == "worse"}
+        return sorted(drops, key=lambda name: -drops[name])
+
+    if all_settings.status != "worse":
+        return ("code" if code.status == "worse" else "unclear"), []
+    alone = harmful({effect.name: effect.alone for effect in effects})
+    last = harmful({effect.name: effect.last for effect in effects})
+    # Harm that the other new settings undo is no part of this drop, unless it is all there is.
+    culprits = [name for name in alone if name in last or not last] or last
+    if len(culprits) < 2:
+        return ("one" if culprits else "unclear"), culprits
+    return ("each" if culprits[0] in alone else "together"), culprits

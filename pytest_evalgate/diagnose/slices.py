@@ -1,0 +1,80 @@
+"""Each tag's cases against the reference, and the slices that a flat mean hides."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from pytest_evalgate.diagnose.shifts import part_of, shift_of
+from pytest_evalgate.gate.regression import Comparison
+from pytest_evalgate.gate.sample import Sample
+from pytest_evalgate.records.diagnosis import Slice
+from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.run import Run
+from pytest_evalgate.records.words import clip, count, interval, listing, number
+from pytest_evalgate.stats.paired import holm
+
+MOST_TAGS = 100
+COLLAPSE = 0.1  # of the metric's range
+TOPIC = "Collapse"
+
+
+def chosen_tags(run: Run, gated: Collection[str]) -> tuple[set[str], int]:
+    """The commonest tags and the gated ones, and how many others there are."""
+    sizes = Counter(tag for case in run.cases for tag in set(case.tags))
+    commonest = sorted(sizes, key=lambda tag: (-sizes[tag], tag))[:MOST_TAGS]
+    tags = {*commonest, *(tag for tag in gated if tag in sizes)}
+    return tags, len(sizes) - len(tags)
+
+
+def slices(samples: Sequence[Sample], tags: set[str], fallen: Collection[str]) -> list[Slice]:
+    """`fallen` names the metrics whose own mean shows a drop, and so hides none."""
+    parts = [(tag, whole, part) for whole in samples for tag, part in _parts(whole, tags)]
+    tested = [i for i, (_, _, part) in enumerate(parts) if part.enough and part.change.any()]
+    adjusted = dict(zip(tested, holm([_cautious_p(parts[i][2]) for i in tested]), strict=True))
+    found = []
+    for index, (tag, whole, part) in enumerate(parts):
+        p_adjusted = adjusted.get(index, 1.0) if part.enough else None
+        shift = shift_of(Comparison(sample=part, p_adjusted=p_adjusted))
+        gated = tag in whole.settings.gated_slices
+        hidden = not gated and shift.metric not in fallen and part.n < whole.n
+        collapsed = hidden and shift.status == "worse" and abs(shift.delta) >= COLLAPSE * whole.span
+        found.append(Slice(tag=tag, shift=shift, gated=gated, collapsed=collapsed))
+    return found
+
+
+def _parts(whole: Sample, tags: set[str]) -> Iterator[tuple[str, Sample]]:
+    rows: defaultdict[str, list[int]] = defaultdict(list)
+    for row, (_, case) in enumerate(whole.pairs):
+        for tag in tags.intersection(case.tags):
+            rows[tag].append(row)
+    for tag in sorted(rows):
+        yield tag, part_of(whole, rows[tag])
+
+
+def _cautious_p(part: Sample) -> float:
+    """A few cases that fall alike have no spread, and the t test takes that for certainty.
+
+    No exact test can say more than the chance that all that moved went the same way.
+    """
+    moved = int(np.count_nonzero(np.bincount(part.clusters, part.change)))
+    return max(part.p_value, part.mcnemar_p or 0.0, min(1.0, 0.5 ** (moved - 1)))
+
+
+def collapse_findings(found: Sequence[Slice], reference: str | None) -> list[Finding]:
+    collapsed = sorted((s for s in found if s.collapsed), key=lambda s: s.shift.p_value or 0)
+    if not collapsed:
+        return []
+    tag, shift = clip(collapsed[0].tag, 60), collapsed[0].shift
+    against = f" against {reference}" if reference else ""
+    what = (
+        f"The mean hides that {shift.metric} went from {number(shift.before)} to "
+        f"{number(shift.after)}{against} on the {count(shift.n, 'case')} tagged {tag}"
+    )
+    others = list(dict.fromkeys(s.tag for s in collapsed if s.tag != collapsed[0].tag))
+    advice = (
+        f"{shift.worse:,} got worse; the interval is {interval(shift.ci_low, shift.ci_high)}. "
+        + (f"So did {listing([clip(other, 60) for other in others], 3)}. " if others else "")
+        + "A slice fails the gate only if its tag is in gated_slices."
+    )
+    return [Finding("warning", TOPIC, what, advice)]

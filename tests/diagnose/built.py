@@ -1,0 +1,60 @@
+"""Diagnosed gates, made from numbers and rankings."""
+
+from dataclasses import replace
+
+from pytest_evalgate import Case, Output, metrics
+from pytest_evalgate.diagnose import diagnose
+from pytest_evalgate.gate.evidence import Evidence
+from pytest_evalgate.gate.verdict import decide
+from pytest_evalgate.records.result import Place, make_result
+from pytest_evalgate.records.run import CaseRun, Run, Trial
+from pytest_evalgate.records.runs import Variant
+from pytest_evalgate.records.settings import Settings
+from pytest_evalgate.report.terminal import terminal_report
+from tests.scored import run_of
+
+
+def diagnosed(baseline, candidate, variants=(), **settings):
+    """With no baseline, it is a recording."""
+    rules = Settings(**settings)
+    evidence = Evidence(
+        candidate=candidate,
+        baseline=baseline or candidate,
+        variants=variants,
+        recording=baseline is None,
+    )
+    gate = decide("test_bot.py::test_bot", evidence, rules)
+    return diagnose(replace(gate, place=Place(test=gate.id), recording=baseline is None), rules)
+
+
+def tagged(run, tags):
+    cases = [replace(case, tags=own) for case, own in zip(run.cases, tags, strict=True)]
+    return replace(run, cases=cases)
+
+
+def config(name, run):
+    return Variant(name=name, kind="config", levels={}, run=run)
+
+
+def cell(scores, kind="factor", groups=None, **levels):
+    return Variant(name=str(levels), kind=kind, levels=levels, run=run_of(scores, groups))
+
+
+def ranked(queries, k=10):
+    """`queries` maps an id to its judgments, candidates and ranking."""
+    ndcg, cases = metrics.ndcg(k), []
+    for id_, (relevant, candidates, ranking) in queries.items():
+        output = Output(ranking=ranking, candidates=candidates)
+        ranks = {d: r for r, d in enumerate(dict.fromkeys(ranking), 1) if relevant.get(d, 0) > 0}
+        scores = {ndcg.name: ndcg(Case(id=id_, input="", relevant=relevant), output)}
+        trial = Trial(scores=scores, output=output, ranks=ranks)
+        cases.append(CaseRun(id=id_, relevant=relevant, trials=[trial]))
+    return Run(metrics=[ndcg.spec], cases=cases)
+
+
+def printed(gate):
+    return "\n".join(line.text for line in terminal_report(make_result([gate])))
+
+
+def said(gate):
+    return " ".join(printed(gate).split())
