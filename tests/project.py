@@ -195,7 +195,6 @@ class Project:
         return Ran(status, output, result)
 
     def _in_process(self, args):
-        _import_once()
         done = self._pytester.runpytest_inprocess(*args)
         return int(done.ret), "\n".join([*done.outlines, *done.errlines, ""])
 
@@ -229,5 +228,6 @@ class Project:
 
 
 @pytest.fixture
-def project(pytester, monkeypatch):
-    return Project(pytester, monkeypatch)
+def project(request, monkeypatch):
+    _import_once()  # before pytester notes which modules to keep
+    return Project(request.getfixturevalue("pytester"), monkeypatch)
