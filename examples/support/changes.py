@@ -10,6 +10,7 @@ CHANGES = {
     "tiny-chunks": {"chunk_words": 20},
     "answer-cache": {},  # a change of code alone: see cached_by_question
     "strict-reader": {"min_coverage": 0.6},
+    "two-settings": {"top_k": 5, "chunk_words": 20},  # --evalgate-ablate says which one hurts
 }
 
 

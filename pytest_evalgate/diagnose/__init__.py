@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pytest_evalgate.diagnose import slices
 from pytest_evalgate.diagnose.ablation import ablations, changed_settings
+from pytest_evalgate.diagnose.attribution import attribution
 from pytest_evalgate.diagnose.configs import contrasts, named_configs
 from pytest_evalgate.diagnose.factors import grids
 from pytest_evalgate.diagnose.ledger import ledger
@@ -37,6 +38,7 @@ def diagnose(gate: GateResult, settings: Settings) -> GateResult:
         contrasts=contrasts(runs, settings),
         grids=grids(runs, settings),
         ablations=ablations(runs, regressed, settings),
+        attribution=attribution(runs, regressed, settings) if settings.attribution else None,
     )
     nothing = Diagnosis(changed=[], slices=[], contrasts=[], grids=[], ablations=[])
     gate = replace(gate, diagnosis=None if diagnosis == nothing else diagnosis)
