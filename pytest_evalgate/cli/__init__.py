@@ -7,12 +7,12 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from pytest_evalgate.cli import cache, compare, explain, judge_check, report
+from pytest_evalgate.cli import cache, compare, explain, init, judge_check, report
 from pytest_evalgate.cli.output import BAD_INPUT
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.report.inert import defused, one_line
 
-_COMMANDS = (compare, report, explain, judge_check, cache)
+_COMMANDS = (init, compare, report, explain, judge_check, cache)
 _INTERRUPTED = 130
 
 

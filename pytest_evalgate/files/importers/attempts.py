@@ -64,10 +64,11 @@ def column_name(metric: str) -> str:
 
 
 def _question(given: Any) -> str:
-    """Of an input with several fields, the one that asks."""
+    """Of an input with several fields, the one that asks, or else all of their values."""
     if isinstance(given, dict):
         fields = {folded(str(key)): value for key, value in given.items()}
-        given = next((fields[name] for name in QUESTION_NAMES if name in fields), given)
+        asked = [fields[name] for name in QUESTION_NAMES if name in fields]
+        return " | ".join(map(as_text, asked[:1] or given.values()))
     return as_text(given)
 
 

@@ -1,11 +1,14 @@
 """A pydantic-evals report, as `EvaluationReportAdapter.dump_json` writes it."""
 
 import re
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pytest_evalgate.files.importers.attempts import Attempt, ScoreSource, gather
+from pytest_evalgate.records.plain import digest
 
 TOOL = "pydantic-evals"
 _BY_POSITION = re.compile(r"Case \d+")
@@ -21,7 +24,12 @@ def recognises(data: dict[str, Any]) -> bool:
 
 
 def read(data: dict[str, Any], path: Path) -> ScoreSource:
-    attempts = [*map(_scored, data["cases"]), *map(_failed, data.get("failures") or ())]
+    gives = defaultdict(set)  # an evaluator may name its results, and give several
+    for case in data["cases"]:
+        for name, result in _results(case):
+            gives[digest(result.get("source"))].add(name)
+    attempts = [_scored(case, gives) for case in data["cases"]]
+    attempts += map(_failed, data.get("failures") or ())
     on_errors = "pydantic-evals leaves failed cases out of its averages."
     source = gather(attempts, path, TOOL, "name", on_errors)
     labels = dict.fromkeys(name for case in data["cases"] for name in case.get("labels") or ())
@@ -37,10 +45,15 @@ def _failed(case: dict[str, Any]) -> Attempt:
     return replace(_attempt(case), error=case["error_message"])
 
 
-def _scored(case: dict[str, Any]) -> Attempt:
+def _results(case: dict[str, Any]) -> list[tuple[str, Any]]:
+    return [*case["assertions"].items(), *case["scores"].items()]
+
+
+def _scored(case: dict[str, Any], gives: Mapping[str, set[str]]) -> Attempt:
     attempt = replace(_attempt(case), answer=case["output"])
-    for name, result in (*case["assertions"].items(), *case["scores"].items()):
+    for name, result in _results(case):
         attempt.score(name, result["value"], result.get("reason"))
     for failure in case.get("evaluator_failures") or ():
-        attempt.fail(failure["name"], failure["error_message"])
+        for name in sorted(gives.get(digest(failure.get("source"))) or [failure["name"]]):
+            attempt.fail(name, failure["error_message"])
     return attempt
