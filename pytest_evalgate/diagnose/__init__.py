@@ -37,7 +37,7 @@ def diagnose(gate: GateResult, settings: Settings) -> GateResult:
         tags_left_out=tags_left_out,
         contrasts=contrasts(runs, settings),
         grids=grids(runs, settings),
-        ablations=ablations(runs, regressed, settings),
+        ablations=ablations(runs, gate.metrics, settings),
         attribution=attribution(runs, regressed, settings) if settings.attribution else None,
     )
     nothing = Diagnosis(changed=[], slices=[], contrasts=[], grids=[], ablations=[])

@@ -1,12 +1,14 @@
 """Which of the changed settings caused a drop, from the cells between the two configs."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pytest_evalgate.diagnose.shifts import samples_between, shift_of
 from pytest_evalgate.gate.regression import Comparison
 from pytest_evalgate.records.diagnosis import Ablation, Cause, SettingEffect, Shift
 from pytest_evalgate.records.metric import MetricSpec
+from pytest_evalgate.records.result import MetricResult
 from pytest_evalgate.records.run import Run
 from pytest_evalgate.records.runs import Runs
 from pytest_evalgate.records.settings import Settings
@@ -29,8 +31,8 @@ def _same(one: Mapping[str, Any], other: Mapping[str, Any], name: str) -> bool:
     return bool(one.get(name, _UNSET) == other.get(name, _UNSET))
 
 
-def ablations(runs: Runs, regressed: Collection[str], settings: Settings) -> list[Ablation]:
-    """One for each gated metric, those that regressed first."""
+def ablations(runs: Runs, metrics: Sequence[MetricResult], settings: Settings) -> list[Ablation]:
+    """One for each gated metric and gated slice, those that regressed first."""
     changed, new = changed_settings(runs), runs.candidate.config
     cells = {
         frozenset(name for name in changed if _same(variant.levels, new, name)): variant.run
@@ -39,12 +41,16 @@ def ablations(runs: Runs, regressed: Collection[str], settings: Settings) -> lis
     }
     if not cells or runs.baseline is None:
         return []
-    specs = sorted(runs.candidate.metrics, key=lambda spec: spec.name not in regressed)
-    found = (
-        _ablation(runs.baseline, cells, changed, spec, spec.name in regressed, settings)
-        for spec in specs
-        if not spec.advisory
-    )
+    found = []
+    for metric in sorted(metrics, key=lambda metric: metric.status != "regressed"):
+        spec = runs.candidate.spec(metric.name.removesuffix(f"[{metric.slice}]"))
+        if spec and metric.gated:
+            ids = {c.id for c in runs.candidate.cases if metric.slice in (None, *c.tags)}
+            own = {
+                new_ones: replace(run, cases=[case for case in run.cases if case.id in ids])
+                for new_ones, run in cells.items()
+            }
+            found.append(_ablation(runs.baseline, own, changed, spec, metric, settings))
     return [one for one in found if one]
 
 
@@ -53,7 +59,7 @@ def _ablation(
     cells: Cells,
     changed: Sequence[str],
     spec: MetricSpec,
-    regressed: bool,
+    metric: MetricResult,
     settings: Settings,
 ) -> Ablation | None:
     def shifts(steps: Sequence[Step]) -> list[Shift | None]:
@@ -70,9 +76,10 @@ def _ablation(
         SettingEffect(name=name, alone=first, last=final)
         for name, first, final in zip(changed, alone, last, strict=True)
     ]
+    regressed = metric.status == "regressed"
     cause, culprits = _cause(code, all_settings, effects) if regressed else (None, [])
     return Ablation(
-        metric=spec.name,
+        metric=metric.name,
         cause=cause,
         culprits=culprits,
         code=code,

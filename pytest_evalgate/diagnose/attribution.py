@@ -79,6 +79,8 @@ def unsupported_sentences(case: CaseRun) -> list[str]:
 def _missed(case: CaseRun, trial: Trial, contexts: Contexts) -> bool:
     if contexts.empty:
         return True
+    if any(gold and gold in contexts.text for gold in case.evidence):
+        return False
     if any(map(contexts.quotes, case.expected)):
         return False
     if case.evidence:

@@ -15,8 +15,8 @@ FEWEST_CONTENT_WORDS = 3
 FEWEST_BIGRAMS = 5
 
 _CHINESE = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]")  # with kana: Japanese has no spaces either
-_PUNCTUATION = string.punctuation + string.whitespace
-_ASCII_SPACES = str.maketrans(_PUNCTUATION, " " * len(_PUNCTUATION))
+# On bytes, since str.translate is many times slower once a text has one accent.
+_ASCII_PUNCTUATION = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
 _OTHER_PUNCTUATION = re.compile(r"[\xa0-\xbf\u2000-\u206f\u3000-\u303f\uff01-\uff0f\uff1a-\uff20]")
 _FUNCTION_WORDS = """
     a an the and or but nor if then than so as because while although though also however
@@ -32,7 +32,7 @@ FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
 def words(text: str) -> list[str]:
     if not text.isascii():
         text = _OTHER_PUNCTUATION.sub(" ", text)
-    return text.lower().translate(_ASCII_SPACES).split()
+    return text.lower().encode(errors="ignore").translate(_ASCII_PUNCTUATION).decode().split()
 
 
 def character_bigrams(all_words: Sequence[str]) -> set[str]:
@@ -48,8 +48,8 @@ class Contexts:
     """The passages behind one answer. Each view of them is made when it is first needed."""
 
     def __init__(self, passages: Sequence[str]) -> None:
-        self._text = "\n".join(passages)
-        self.empty = not self._text.strip()
+        self.text = "\n".join(passages)
+        self.empty = not self.text.strip()
 
     def quotes(self, text: str) -> bool:
         """Whether they hold this text, whatever its case, spacing and punctuation."""
@@ -74,7 +74,7 @@ class Contexts:
         own = words(sentence)
         if _is_chinese(sentence):
             units = character_bigrams(own)
-            translated = not self.empty and not _is_chinese(self._text)
+            translated = not self.empty and not _is_chinese(self.text)
             if len(units) >= FEWEST_BIGRAMS and not translated:
                 return len(units & self._bigrams) / len(units) >= CHINESE_THRESHOLD
         else:
@@ -87,7 +87,7 @@ class Contexts:
 
     @cached_property
     def _words(self) -> list[str]:
-        return words(self._text)
+        return words(self.text)
 
     @cached_property
     def _spaced(self) -> str:
@@ -103,7 +103,7 @@ class Contexts:
 
     @cached_property
     def _mostly_chinese(self) -> bool:
-        return _is_chinese(self._text) and 2 * len(_CHINESE.findall(self._text)) > len(self._text)
+        return _is_chinese(self.text) and 2 * len(_CHINESE.findall(self.text)) > len(self.text)
 
 
 def _is_chinese(text: str) -> bool:

@@ -18,7 +18,7 @@ _STAGES: dict[Label, str] = {
     "RETRIEVAL_MISS": "lacked the right context",
     "REFUSAL": "refused",
     "HALLUCINATION": "said what the contexts may not support",
-    "OK": "kept to the contexts",
+    "OK": "answered from the contexts",
     "UNKNOWN": "could not be placed",
 }
 
@@ -37,9 +37,9 @@ def leads(gate: GateResult) -> list[Lead]:
 
 
 def _leads(gate: GateResult, diagnosis: Diagnosis) -> Iterator[Lead]:
-    if diagnosis.ablations and diagnosis.ablations[0].cause:
+    if diagnosis.ablations:
         yield Lead("Cause", _cause(diagnosis.ablations[0]))
-    elif len(diagnosis.changed) > 1 and not diagnosis.ablations:
+    elif len(diagnosis.changed) > 1:
         text = f"{len(diagnosis.changed)} settings changed at once, so no single one can be blamed."
         if test := gate.place.test:
             command = f"pytest --evalgate --evalgate-ablate {shlex.quote(test)}"
@@ -66,6 +66,8 @@ def _moved(shift: Shift) -> str:
 
 def _cause(ablation: Ablation) -> str:
     metric, culprits, code = ablation.metric, ablation.culprits, ablation.code
+    if ablation.cause is None:
+        return "The ablation traces drops against the baseline, and no metric shows one."
     if ablation.cause == "code":
         return (
             f"Not the settings: with the old ones too, {metric} goes {_moved(code)}. "

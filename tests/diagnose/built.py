@@ -1,17 +1,24 @@
 """Diagnosed gates, made from numbers and rankings."""
 
+import json
+from contextlib import closing
 from dataclasses import replace
 
 from pytest_evalgate import Case, Output, metrics
 from pytest_evalgate.diagnose import diagnose
+from pytest_evalgate.evaluate.review import review
 from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.verdict import decide
+from pytest_evalgate.judge.services import Services
 from pytest_evalgate.records.result import Place, make_result
 from pytest_evalgate.records.run import CaseRun, Run, Trial
 from pytest_evalgate.records.runs import Variant
 from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.report.terminal import terminal_report
 from tests.scored import run_of
+
+POLICY = "Refunds take nine working days to reach your card."
+INVENTED = "Every customer also receives a free espresso machine."
 
 
 def diagnosed(baseline, candidate, variants=(), **settings):
@@ -50,6 +57,30 @@ def ranked(queries, k=10):
         trial = Trial(scores=scores, output=output, ranks=ranks)
         cases.append(CaseRun(id=id_, relevant=relevant, trials=[trial]))
     return Run(metrics=[ndcg.spec], cases=cases)
+
+
+def answered(texts):
+    """Each answer has POLICY as its context, and scores 1 if it repeats it."""
+    run = run_of([text == POLICY for text in texts])
+    cases = [
+        replace(
+            case,
+            question="How long do refunds take?",
+            calls_for_answer=True,
+            trials=[replace(case.trials[0], output=Output(text, contexts=[POLICY]))],
+        )
+        for case, text in zip(run.cases, texts, strict=True)
+    ]
+    return replace(run, cases=cases)
+
+
+def strict_judge(messages, schema):
+    return json.dumps({"reason": "I checked.", "supported": INVENTED not in str(messages)})
+
+
+def reviewed(gate, root, **settings):
+    with closing(Services(root=root, settings=Settings(**settings))) as services:
+        return review(gate, services)
 
 
 def printed(gate):
