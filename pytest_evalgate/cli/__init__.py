@@ -7,12 +7,12 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from pytest_evalgate.cli import cache, compare, explain, init, judge_check, report
-from pytest_evalgate.cli.output import BAD_INPUT
+from pytest_evalgate.cli import cache, compare, explain, init, judge_check, merge, record, report
+from pytest_evalgate.cli.output import BAD_INPUT, EXIT_WORDS
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.report.inert import defused, one_line
 
-_COMMANDS = (init, compare, report, explain, judge_check, cache)
+_COMMANDS = (init, compare, report, explain, record, merge, judge_check, cache)
 _INTERRUPTED = 130
 
 
@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="evalgate",
         description="A regression gate for LLM and RAG systems. Gates run with pytest --evalgate.",
-        epilog="Exit status: 0 pass, 1 regressed, 2 bad input or usage, 3 invalid.",
+        epilog=EXIT_WORDS,
     )
     parser.add_argument("--version", action="version", version=version("pytest-evalgate"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

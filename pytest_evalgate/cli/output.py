@@ -1,14 +1,13 @@
 """What the commands print, and their exit statuses."""
 
 import argparse
-import os
 import sys
 from collections.abc import Callable, Iterable
 
 from rich.console import Console
 
+from pytest_evalgate.evaluate.publish import to_github
 from pytest_evalgate.records.result import Result
-from pytest_evalgate.report.annotations import annotations
 from pytest_evalgate.report.layout import Line
 from pytest_evalgate.report.terminal import terminal_report
 
@@ -16,6 +15,7 @@ AddParser = Callable[..., argparse.ArgumentParser]
 
 BAD_INPUT = 2
 EXIT_STATUS = {"pass": 0, "regressed": 1, "invalid": 3}
+EXIT_WORDS = "Exit status: 0 pass, 1 regressed, 2 bad input or usage, 3 invalid."
 
 
 def print_lines(lines: Iterable[Line]) -> None:
@@ -26,5 +26,4 @@ def print_lines(lines: Iterable[Line]) -> None:
 
 def print_report(result: Result) -> None:
     print_lines(terminal_report(result))
-    if os.environ.get("GITHUB_ACTIONS") == "true":
-        print_lines(map(Line, annotations(result)))
+    print_lines(map(Line, to_github(result, comment=False)))

@@ -1,6 +1,7 @@
 """Controls that hand the system better material."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from pytest_evalgate.controls.aim import Targets, aimed
@@ -15,8 +16,8 @@ Source = str | Sequence[str] | None
 def gold_answer(*, targets: Targets = (), effect: float | None = None) -> Control:
     """Put `[ORACLE FACT] {expected}` first in the contexts. The answers should get better."""
     plant = Intervention(
-        change=lambda case, own, _: [f"[ORACLE FACT] {_gold_text(case)}", *own],
-        applies=lambda case: case.answerable is not False and bool(_gold_text(case).strip()),
+        change=_plant_answer,
+        applies=_has_answer,
         needs="an expected answer",
     )
     control = Control(
@@ -30,6 +31,14 @@ def gold_answer(*, targets: Targets = (), effect: float | None = None) -> Contro
     return aimed(control, targets, effect)
 
 
+def _plant_answer(case: Case, own: list[Any], _: list[Any]) -> list[Any]:
+    return [f"[ORACLE FACT] {_gold_text(case)}", *own]
+
+
+def _has_answer(case: Case) -> bool:
+    return case.answerable is not False and bool(_gold_text(case).strip())
+
+
 def _gold_text(case: Case) -> str:
     return as_text(next(iter(acceptable_answers(case)), ""))
 
@@ -37,14 +46,14 @@ def _gold_text(case: Case) -> str:
 def oracle_evidence(*, targets: Targets = (), effect: float | None = None) -> Control:
     """Replace retrieval by the case's `evidence`; in a ranking, put `relevant` documents first."""
     evidence = Intervention(
-        change=lambda case, *_: list(case.evidence),
-        applies=lambda case: bool(case.evidence),
+        change=_evidence,
+        applies=_has_evidence,
         needs="evidence",
         replaces=True,
     )
     ranking = Intervention(
         change=_relevant_first,
-        applies=lambda case: any(grade > 0 for grade in case.relevant.values()),
+        applies=_has_relevant,
         needs="relevant documents",
         moves=("ranking", "answer"),
     )
@@ -56,6 +65,18 @@ def oracle_evidence(*, targets: Targets = (), effect: float | None = None) -> Co
         "or would help another model",
     )
     return aimed(control, targets, effect)
+
+
+def _evidence(case: Case, *_: list[Any]) -> list[Any]:
+    return list(case.evidence)
+
+
+def _has_evidence(case: Case) -> bool:
+    return bool(case.evidence)
+
+
+def _has_relevant(case: Case) -> bool:
+    return any(grade > 0 for grade in case.relevant.values())
 
 
 def _relevant_first(case: Case, own: list[Any], _: list[Any]) -> list[Any]:
@@ -82,19 +103,21 @@ def verbatim(
     if not isinstance(source, Mapping) and not callable(source):
         raise InputError("controls.verbatim takes a dict or function from a context to its source.")
     look_up = source.get if isinstance(source, Mapping) else source
-
-    def to_sources(case: Case, own: list[Any], _: list[Any]) -> list[Any]:
-        chunks: list[Any] = []
-        for context in own:
-            found = look_up(context) or context
-            chunks += [found] if isinstance(found, str) else found
-        return list(dict.fromkeys(chunks))
-
     control = Control(
         name="verbatim",
         expect="not_worse",
-        hooks={"contexts": Intervention(change=to_sources)},
+        hooks={"contexts": Intervention(change=partial(_to_sources, look_up))},
         shows="Extraction loses that much.",
         does_not_show="that extraction is the only limit, or anything about another model",
     )
     return aimed(control, targets, effect)
+
+
+def _to_sources(
+    look_up: Callable[[str], Source], case: Case, own: list[Any], _: list[Any]
+) -> list[Any]:
+    chunks: list[Any] = []
+    for context in own:
+        found = look_up(context) or context
+        chunks += [found] if isinstance(found, str) else found
+    return list(dict.fromkeys(chunks))

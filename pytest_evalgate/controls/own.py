@@ -1,6 +1,7 @@
 """A control of the user's own."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, get_args
 
 from pytest_evalgate.controls.aim import Targets, aimed
@@ -41,4 +42,8 @@ def custom(
 
 
 def _through(function: Change, moves: tuple[Reads, ...]) -> Intervention:
-    return Intervention(change=lambda case, own, _: function(case, own), moves=moves)
+    return Intervention(change=partial(_change, function), moves=moves)
+
+
+def _change(function: Change, case: Case, own: list[Any], _: list[Any]) -> Sequence[Any]:
+    return function(case, own)

@@ -1,79 +1,102 @@
 """Runs a control's arm, on the cases that it can reach."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from pytest_evalgate.records.case import Case
+from pytest_evalgate.evaluate.candidate import Candidate
+from pytest_evalgate.evaluate.stages import Stages, in_order, in_stages
+from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.control import Control, Hook
 from pytest_evalgate.records.metric import Reads
-from pytest_evalgate.records.plain import digest
 from pytest_evalgate.records.run import Run
 from pytest_evalgate.records.runs import ControlRun
 from pytest_evalgate.runner.arm import ArmPlan
 from pytest_evalgate.runner.batch import Steps
-from pytest_evalgate.runner.produce import Produced, Production, Task, produce
-from pytest_evalgate.runner.score import Scoring, score
+from pytest_evalgate.runner.produce import Produced, Production, produce
+from pytest_evalgate.runner.score import score
+from pytest_evalgate.runner.task import Task
 
-_ANY_QUALITY: frozenset[Reads] = frozenset({"answer", "contexts", "ranking", "tools"})
-_ANSWERS: frozenset[Reads] = frozenset({"answer", "ranking", "tools"})
+_ANY_QUALITY: Sequence[Reads] = ("answer", "contexts", "ranking", "tools")
+_ANSWERS: Sequence[Reads] = ("answer", "ranking", "tools")
 
 
 def run_control(
-    control: Control, task: Task, candidate: Production, scoring: Scoring
+    control: Control,
+    candidate: Candidate,
+    stages: Stages,
+    partners: Mapping[str, str],
+    is_plain: Callable[[ControlRun], bool] | None,
 ) -> Steps[ControlRun]:
-    settings = scoring.settings
-    answered = [item for item in candidate.items if item.output]
-    if rewrite := control.rewrite:
-        lenders = _lenders(answered, settings.seed)
-        swapped = [
-            replace(item, output=rewrite(item.output, other))
-            for item in answered
-            if item.output and (other := lenders[item.case.id].output)
-        ]
-        run = yield from score(Production(swapped), scoring)
-        return ControlRun(control=control.spec, run=run, moves=sorted(_ANSWERS))
-
+    harness = candidate.scoring.harness
+    answered = [item for item in candidate.outputs if item.output]
+    firsts = {item.case.id: item for item in reversed(answered)}
+    lenders = {case: firsts[other] for case, other in partners.items() if other in firsts}
     # The candidate shows which hooks the task uses, so a control that it can't reach costs nothing.
     used = [hook for hook in control.hooks if any(hook in item.trace.passed for item in answered)]
     by_config = bool(control.config) and any(item.trace.read_config for item in answered)
-    cases = [
-        item.case
-        for item in candidate.items
-        if item.repeat == 0 and (by_config or _reachable(item.case, control, used))
-    ]
-    borrows = any(intervention.borrows for intervention in control.hooks.values())
-    lenders = _lenders(answered, settings.seed) if borrows else {}
+    moved = {kind for hook in used for kind in control.hooks[hook].moves}
+    moves = _ANSWERS if control.rewrite else _ANY_QUALITY if by_config else sorted(moved)
+    arm = ControlRun(control=control.spec, run=Run(metrics=(), cases=()), moves=moves)
+
+    def run_stage(stage: Sequence[Case]) -> Steps[Run]:
+        if control.rewrite:
+            made = _rewritten(control.rewrite, answered, lenders, stage)
+        else:
+            made = yield from _intervened(control, candidate, lenders, used, by_config, stage)
+        return (yield from score(made, candidate.scoring))
+
+    look = (lambda run: is_plain(replace(arm, run=run))) if is_plain else None
+    with harness.charging(control.name):
+        staged = yield from in_stages(stages, run_stage, look, harness)
+    if not staged.run.cases and not control.rewrite:
+        return replace(arm, moves=(), why_not_applied=_why_not_applied(control, harness.task, used))
+    run = in_order(staged.run, [case.id for case in candidate.cases])
+    return replace(arm, run=run, stopped_early=staged.stopped)
+
+
+def _rewritten(
+    rewrite: Callable[[Output, Output], Output],
+    answered: Sequence[Produced],
+    lenders: Mapping[str, Produced],
+    stage: Sequence[Case],
+) -> Production:
+    ids = {case.id for case in stage} & lenders.keys()
+    return Production(
+        [
+            replace(item, output=rewrite(item.output, other))
+            for item in answered
+            if item.case.id in ids and item.output and (other := lenders[item.case.id].output)
+        ]
+    )
+
+
+def _intervened(
+    control: Control,
+    candidate: Candidate,
+    lenders: Mapping[str, Produced],
+    used: Sequence[Hook],
+    by_config: bool,
+    stage: Sequence[Case],
+) -> Steps[Production]:
+    harness = candidate.scoring.harness
+    hooks = [control.hooks[hook] for hook in used]
+    cases = [case for case in stage if by_config or any(hook.applies(case) for hook in hooks)]
+    borrows = any(hook.borrows for hook in hooks)
+    cases = [case for case in cases if case.id in lenders or not borrows]
     plan = ArmPlan(
         name=control.name,
-        config={**settings.config, **control.config},
+        config={**harness.settings.config, **control.config},
         hooks=control.hooks,
-        lenders={case: lender.trace for case, lender in lenders.items()},
+        lenders={case.id: lenders[case.id].trace for case in cases if borrows},
+        chat=harness.chat,
     )
-    made = yield from produce(task, plan, cases, settings)
+    made = yield from produce(harness, plan, cases)
     reached = [
         item
         for item in made.items
         if item.error or item.trace.changed or (by_config and item.trace.read_config)
     ]
-    if not reached:
-        why = _why_not_applied(control, task, used)
-        return ControlRun(control=control.spec, run=Run(metrics=(), cases=()), why_not_applied=why)
-    moves = {kind for hook in used for kind in control.hooks[hook].moves}
-    run = yield from score(Production(reached, made.traceback), scoring)
-    return ControlRun(
-        control=control.spec, run=run, moves=sorted(_ANY_QUALITY if by_config else moves)
-    )
-
-
-def _reachable(case: Case, control: Control, used: Sequence[Hook]) -> bool:
-    return any(control.hooks[hook].applies(case) for hook in used)
-
-
-def _lenders(items: Sequence[Produced], seed: int) -> dict[str, Produced]:
-    """Each case's partner: the next one in a seeded ring."""
-    one_each = {item.case.id: item for item in reversed(items)}
-    ring = sorted(one_each, key=lambda case: digest([seed, case]))
-    return {case: one_each[ring[index - 1]] for index, case in enumerate(ring)}
+    return Production(reached, made.traceback)
 
 
 def _why_not_applied(control: Control, task: Task, used: Sequence[Hook]) -> str:

@@ -1,18 +1,35 @@
 """Checks a gate's settings and loads what it needs, before any task call is paid for."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pytest_evalgate import metrics as built_in
-from pytest_evalgate.files.baseline import FILE_PATTERN, baseline_name
+from pytest_evalgate.files.baseline import FILE_PATTERN, anchor_path, baseline_name
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.metric import ANSWER_RATE, Metric, MetricSpec, metric
 from pytest_evalgate.records.result import Place
 from pytest_evalgate.records.settings import Settings, check_metric_names
 from pytest_evalgate.runner.arm import CANDIDATE
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Mode:
+    """What the command line asks of every gate."""
+
+    recording: bool = False
+    accept: str | None = None
+    anchor: bool = False
+    base: str | None = None
+    fast: bool = False
+    ablate: bool = False
+    smoke: int | None = None
+    shard: tuple[int, int] | None = None
+    resume: bool = False
+    use_cache: bool = True
+    outputs: Sequence[Path] = ()  # the files that the run itself writes
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -24,11 +41,25 @@ class Job:
     settings: Settings
     root: Path
     place: Place
-    recording: bool = False
+    mode: Mode = Mode()
 
     @property
     def baseline_path(self) -> Path:
         return self.root / self.settings.baseline_dir / baseline_name(self.id)
+
+    @property
+    def anchor_path(self) -> Path:
+        return anchor_path(self.baseline_path)
+
+    @property
+    def stops(self) -> Literal["none", "controls", "all"]:
+        """Which arms may stop early."""
+        mode, setting = self.mode, self.settings.early_stop
+        if mode.recording or mode.smoke:
+            return "none"
+        if (mode.fast or setting is True) and not mode.ablate:
+            return "all"
+        return "controls" if setting else "none"
 
 
 def with_shared_alpha(job: Job) -> Settings:
@@ -54,7 +85,9 @@ def listed_metrics(settings: Settings) -> list[Metric]:
     if ANSWER_RATE in names:
         raise InputError(f"the gate keeps the name {ANSWER_RATE} for itself. Rename your metric.")
     _refuse_twins(names, "metrics", "with name= or @metric(name=...)")
-    _refuse_twins([CANDIDATE, *(c.name for c in settings.controls)], "arms", "or drop one")
+    _refuse_twins(
+        [CANDIDATE, *(c.name for c in settings.controls), *settings.configs], "arms", "or drop one"
+    )
     check_metric_names(settings, names + rate)
     return [replace(found, spec=marked_advisory(found.spec, settings)) for found in listed]
 

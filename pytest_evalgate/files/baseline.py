@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pytest_evalgate.files.atomic import write_atomically
 from pytest_evalgate.files.text import file_error, parse_json, read_text
@@ -20,15 +20,28 @@ from pytest_evalgate.records.run import CaseRun, RecordedEffect, Run, Trial
 
 BASELINE_FORMAT = 1
 FILE_PATTERN = "*-" + "[0-9a-f]" * 8 + ".json"
+ANCHORS = "anchors"
 _LONGEST_SLUG = 80
 _FIX = "Restore the file from git, or record it again with --evalgate-update."
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Acceptance:
+    """Why this baseline may be worse than the one before it."""
+
+    reason: str
+    stamp: str  # a hash of the baseline that it was given for, so that it is new each time
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Baseline:
     format: int
     id: str
+    test: str | None = None  # where a gate with a `name` lives
     dataset_hash: str
+    accepted: Acceptance | None = None
+    outputs: Literal["none", "text", "full"] = "text"
+    models: Mapping[str, str] = field(default_factory=dict)
     config: Mapping[str, Any] = field(default_factory=dict)
     metrics: Sequence[MetricSpec]
     effects: Mapping[str, Mapping[str, RecordedEffect]] = field(default_factory=dict)
@@ -36,7 +49,13 @@ class Baseline:
 
     @property
     def run(self) -> Run:
-        return Run(metrics=self.metrics, cases=self.cases, config=self.config, effects=self.effects)
+        return Run(
+            metrics=self.metrics,
+            cases=self.cases,
+            config=self.config,
+            effects=self.effects,
+            models=self.models,
+        )
 
 
 def baseline_name(gate_id: str) -> str:
@@ -47,7 +66,13 @@ def baseline_name(gate_id: str) -> str:
     return f"{slug}-{hashed[:8]}.json"
 
 
-def make_baseline(gate_id: str, run: Run, store_outputs: str) -> Baseline:
+def anchor_path(baseline_path: Path) -> Path:
+    return baseline_path.parent / ANCHORS / baseline_path.name
+
+
+def make_baseline(
+    gate_id: str, run: Run, store_outputs: Literal["none", "text", "full"]
+) -> Baseline:
     """Leaves out whatever differs between identical runs, or says nothing about the scores."""
 
     def stored(trial: Trial) -> Trial:
@@ -77,6 +102,8 @@ def make_baseline(gate_id: str, run: Run, store_outputs: str) -> Baseline:
         id=gate_id,
         dataset_hash=digest([[case.id, case.hash] for case in cases]),
         config=dict(sorted(run.config.items())),
+        outputs=store_outputs,
+        models=run.models,
         metrics=run.metrics,
         effects=run.effects,
         cases=cases,
@@ -116,6 +143,16 @@ def read_baseline(path: Path) -> Baseline:
             raise
         raise InputError(f"{error} Or record it again with --evalgate-update.") from None
     return parse_baseline(data, text, path)
+
+
+def baseline_owner(text: str) -> tuple[str, str] | None:
+    """The gate's id and its test, from the head of a file. None if it is no baseline."""
+    head, found, _ = text.partition('"dataset_hash"')
+    try:
+        data = json.loads(head + '"": 0}') if found else {}
+        return str(data["id"]), str(data.get("test") or data["id"])
+    except (ValueError, KeyError, TypeError):
+        return None
 
 
 def parse_baseline(data: Any, text: str, path: Path) -> Baseline:

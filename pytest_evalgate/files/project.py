@@ -33,11 +33,20 @@ def project_root(test_file: Path, started_in: Path) -> Path:
     return _nearest(test_file.parent, _ROOT_MARKS) or fallback
 
 
-def in_repository(path: Path, root: Path) -> str:
-    """A path as a code host knows it: from the top of the repository."""
+def root_around(folder: Path) -> Path:
+    """The project that a command, run in this folder, is about."""
+    return _nearest(folder, _ROOT_MARKS) or folder
+
+
+def repository_root(root: Path) -> Path:
     workspace = os.environ.get("GITHUB_WORKSPACE")
     outer = Path(workspace) if workspace and root.is_relative_to(workspace) else root
-    return Path(os.path.relpath(path, _nearest(root, [".git"]) or outer)).as_posix()
+    return _nearest(root, [".git"]) or outer
+
+
+def in_repository(path: Path, root: Path) -> str:
+    """A path as a code host knows it: from the top of the repository."""
+    return Path(os.path.relpath(path, repository_root(root))).as_posix()
 
 
 def project_settings(root: Path) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -47,6 +47,7 @@ def _sentence(arm: ControlRun, result: ControlResult) -> Finding:
         return say("warning", "is inconclusive", f"{advice} It needs {target.cases_needed}.")
     if result.outcome == "detected":
         advice = f"{control.shows} This does not prove {control.does_not_show}."
+        advice += " It stopped once detected, which overstates its size." * result.stopped_early
         return say("note", f"detected: {_figures(target)}", advice)
     if result.outcome == "level":
         advice = "It is not worse, which does not prove that the gate can see a change."

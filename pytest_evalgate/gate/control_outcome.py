@@ -38,25 +38,54 @@ def judge_control(
         outcome="not_applied",
         expect=control.expect,
         errors=len(task_errors(arm.run)),
+        stopped_early=arm.stopped_early,
     )
     if arm.why_not_applied:
         return result
+    tested = _tested(arm, evidence, dead, settings)
+    if not tested:
+        return replace(result, outcome="inconclusive")
+    recorded = evidence.baseline.effects.get(control.name, {}) if evidence.baseline else {}
+    targets = [
+        _judge_target(sample, control, p < settings.alpha, recorded.get(sample.spec.name))
+        for sample, p in tested
+    ]
+    if arm.stopped_early:  # too soon to say that the other metrics did not move
+        targets = [
+            replace(t, outcome="inconclusive") if t.outcome == "not_detected" else t
+            for t in targets
+        ]
+    targets.sort(key=lambda target: _rank(target, control, settings))
+    return replace(result, outcome=targets[0].outcome, targets=targets)
+
+
+def is_detected(
+    arm: ControlRun, evidence: Evidence, dead: Set[str], settings: Settings, share: float
+) -> bool:
+    """At a share of alpha, and with none of the figures."""
+    moved = [
+        p < settings.alpha * share and _moved_enough(sample, arm.control)
+        for sample, p in _tested(arm, evidence, dead, settings)
+    ]
+    return all(moved) if arm.control.targets else any(moved)
+
+
+def _tested(
+    arm: ControlRun, evidence: Evidence, dead: Set[str], settings: Settings
+) -> list[tuple[Sample, float]]:
     pairs = _pairs(arm, evidence)
     samples = [
         _sample(pairs, spec, spec.name in dead, settings) for spec in _target_specs(arm, evidence)
     ]
-    if not samples:
-        return replace(result, outcome="inconclusive")
-    recorded = evidence.baseline.effects.get(control.name, {}) if evidence.baseline else {}
     p_values = [sample.p_value if sample.enough else 1.0 for sample in samples]
     # When any one target is enough, each gets a share of alpha, or noise alone would do.
-    adjusted = p_values if control.targets else holm(p_values)
-    targets = [
-        _judge_target(sample, control, p < settings.alpha, recorded.get(sample.spec.name))
-        for sample, p in zip(samples, adjusted, strict=True)
-    ]
-    targets.sort(key=lambda target: _rank(target, control, settings))
-    return replace(result, outcome=targets[0].outcome, targets=targets)
+    adjusted = p_values if arm.control.targets else holm(p_values)
+    return list(zip(samples, adjusted, strict=True))
+
+
+def _moved_enough(sample: Sample, control: ControlSpec) -> bool:
+    effect = sample.estimate.mean * toward(control, sample.spec)
+    return effect > 0 and effect >= LEAST_EFFECT * sample.min_delta
 
 
 def _rank(target: TargetResult, control: ControlSpec, settings: Settings) -> tuple[bool, int]:
@@ -158,7 +187,7 @@ def _outcome(
 ) -> Outcome:
     direction = toward(control, sample.spec)
     effect = sample.estimate.mean * direction
-    if significant and effect > 0 and effect >= LEAST_EFFECT * sample.min_delta:
+    if significant and _moved_enough(sample, control):
         return "detected"
     if control.expect == "not_worse":
         return "not_detected" if significant and -effect >= sample.min_delta > 0 else "level"
@@ -192,4 +221,5 @@ def effects_to_record(controls: Sequence[ControlResult]) -> dict[str, dict[str, 
     return {
         control.name: {t.metric: effect(t) for t in control.targets if t.outcome == "detected"}
         for control in controls
+        if not control.stopped_early  # which overstates its effect
     }

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence, Set
 
-from pytest_evalgate.gate.regression import compare_all, regressed_names
-from pytest_evalgate.gate.sample import Pair, paired_sample
+from pytest_evalgate.gate.regression import regressed_names, run_tests
+from pytest_evalgate.gate.sample import Pair
 from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.result import Finding
 from pytest_evalgate.records.run import Run
@@ -59,10 +59,10 @@ def task_findings(run: Run, settings: Settings) -> Iterator[Finding]:
 
 
 def regressed_without_errors(
-    pairs: Sequence[Pair], specs: Sequence[MetricSpec], settings: Settings
+    pairs: Sequence[Pair], specs: Sequence[MetricSpec], settings: Settings, share: float
 ) -> set[str]:
     clean = [(before, after) for before, after in pairs if not before.errored and not after.errored]
-    return regressed_names(compare_all([paired_sample(clean, spec, settings) for spec in specs]))
+    return regressed_names(run_tests(clean, specs, settings, share))
 
 
 def caused_by_errors_findings(vanished: Set[str]) -> Iterator[Finding]:
@@ -81,8 +81,7 @@ def metric_error_findings(
     failing = [(spec, errors) for spec in run.metrics if (errors := metric_errors(run, spec.name))]
     if not failing:
         return
-    harsh = [paired_sample(pairs, spec, settings, "missing_as_worst") for spec in compared]
-    would_regress = regressed_names(compare_all(harsh))
+    would_regress = regressed_names(run_tests(pairs, compared, settings, view="missing_as_worst"))
     for spec, errors in failing:
         what = f"metric {spec.name} failed on {_share(len(errors), run)}"
         if not spec.advisory and len(errors) > settings.allowed_errors(calls_in(run)):

@@ -1,25 +1,33 @@
 """A comparison as the figures that the result holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.faults import metric_errors
 from pytest_evalgate.gate.pairing import Pairing
 from pytest_evalgate.gate.regression import Comparison
+from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import Finding, Liveness, MetricResult
-from pytest_evalgate.records.run import Run
-from pytest_evalgate.records.views import overall_mean, refusal_views
+from pytest_evalgate.records.run import CaseRun, Run
+from pytest_evalgate.records.views import overall_mean, refusal_views, trial_values
 from pytest_evalgate.records.words import count
+from pytest_evalgate.stats.reliability import Tally, pass_at, pass_hat
 
 
 def metric_result(
     comparison: Comparison, liveness: Liveness, pairing: Pairing, run: Run
 ) -> MetricResult:
     sample, spec = comparison.sample, comparison.sample.spec
-    scored = pairing.scored_now(spec.name)
+    cases = [case for case in run.cases if sample.tag is None or sample.tag in case.tags]
+    scored = [
+        c for c in pairing.scored_now(spec.name) if sample.tag is None or sample.tag in c.tags
+    ]
+    tallies = _pass_tallies(scored, spec)
+    ks = range(1, min((runs for _, runs in tallies), default=0) + 1)
     result = MetricResult(
-        name=spec.name,
+        name=sample.name,
+        slice=sample.tag,
         status=comparison.status,
         liveness=liveness,
         gated=comparison.gated,
@@ -32,9 +40,11 @@ def metric_result(
         delta=float(sample.change.mean()) if sample.n else None,
         worse=sample.worse,
         better=sample.better,
-        errors=len(metric_errors(run, spec.name)),
-        not_applicable=len(run.cases) - len(scored),
+        errors=len(metric_errors(replace(run, cases=cases), spec.name)),
+        not_applicable=len(cases) - len(scored),
         refusals=refusal_views(scored, spec),
+        pass_at_k=[pass_at(k, tallies) for k in ks],
+        pass_hat_k=[pass_hat(k, tallies) for k in ks],
     )
     if not sample.enough:
         return result
@@ -56,6 +66,17 @@ def metric_result(
         permutation_p=sample.permutation_p,
         largest_drop=None if comparison.margin is None else sample.largest_drop,
     )
+
+
+def _pass_tallies(cases: Sequence[CaseRun], spec: MetricSpec) -> list[Tally]:
+    """Empty unless every case was repeated, and every score is a pass or a fail."""
+    if spec.name == ANSWER_RATE or not cases or any(len(case.trials) < 2 for case in cases):
+        return []
+    # A case that lost a score to a metric's error can't be asked about all k.
+    whole = [v for case in cases if len(v := trial_values(case, spec)) == len(case.trials)]
+    if any(value not in (spec.best, spec.worst) for values in whole for value in values):
+        return []
+    return [(sum(value == spec.best for value in values), len(values)) for values in whole]
 
 
 def refusal_findings(evidence: Evidence) -> Iterator[Finding]:

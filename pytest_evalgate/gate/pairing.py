@@ -28,8 +28,10 @@ class Pairing:
         return paired + [case for case in (*self.added, *self.edited) if applies(name, case)]
 
 
-def pair_cases(baseline: Run | None, current: Run) -> Pairing:
+def pair_cases(baseline: Run | None, current: Run, not_run: Sequence[str] = ()) -> Pairing:
     unmatched = {case.id: case for case in baseline.cases} if baseline else {}
+    for case_id in not_run:
+        unmatched.pop(case_id, None)
     pairs, added, edited = [], [], []
     for case in sorted(current.cases, key=lambda case: case.id):
         before = unmatched.pop(case.id, None)
@@ -51,14 +53,14 @@ def comparable(spec: MetricSpec, baseline: Run | None) -> bool:
     return recorded is not None and not _differ(recorded.fingerprint, spec.fingerprint)
 
 
-def case_findings(pairing: Pairing, fix: str) -> Iterator[Finding]:
+def case_findings(pairing: Pairing, not_run: int, fix: str) -> Iterator[Finding]:
     kinds = {"added": pairing.added, "edited": pairing.edited, "removed": pairing.removed}
     changes = "; ".join(
         f"{len(cases):,} {kind} ({listing([case.id for case in cases], 3)})"
         for kind, cases in kinds.items()
         if cases
     )
-    kept = len(pairing.pairs)
+    kept = len(pairing.pairs) + not_run
     recorded = kept + len(pairing.edited) + len(pairing.removed)
     if kept < LEAST_KEPT * recorded:
         yield Finding(
@@ -99,6 +101,14 @@ def metric_findings(baseline: Run, current: Run, fix: str) -> Iterator[Finding]:
                 f"Put it back, or drop it on purpose. {fix}",
                 mended_by_recording=True,
             )
+
+
+def model_findings(baseline: Run, current: Run) -> Iterator[Finding]:
+    for asked, served in current.models.items():
+        if (before := baseline.models.get(asked, served)) != served:
+            what = f"{asked} is now served as {served}; in the baseline it was {before}"
+            advice = "The provider may have moved the model, and the scores with it."
+            yield Finding("warning", "Model", what, advice)
 
 
 def config_findings(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[Finding]:

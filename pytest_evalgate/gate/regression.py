@@ -1,11 +1,13 @@
 """Did a metric regress? The rule, with the correction over a gate's metrics."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from pytest_evalgate.gate.sample import Sample
+from pytest_evalgate.gate.sample import Pair, Sample, paired_sample
+from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.result import Finding, Status
-from pytest_evalgate.records.settings import for_metric
+from pytest_evalgate.records.settings import Settings, for_metric
+from pytest_evalgate.records.views import View
 from pytest_evalgate.records.words import count, interval, number, p_text
 from pytest_evalgate.stats.paired import holm
 
@@ -17,28 +19,34 @@ class Comparison:
     sample: Sample
     p_adjusted: float | None = None  # None with too few pairs
     tests: int = 1  # how many metrics share alpha with it, itself included
+    share: float = 1.0  # of alpha, where this is not the gate's only test
 
     @property
     def name(self) -> str:
-        return self.sample.spec.name
+        return self.sample.name
 
     @property
     def gated(self) -> bool:
         return not self.sample.spec.advisory
 
     @property
+    def alpha(self) -> float:
+        return self.sample.settings.alpha * self.share
+
+    @property
     def corrected_alpha(self) -> float:
-        return self.sample.settings.alpha / self.tests
+        return self.alpha / self.tests
 
     @property
     def margin(self) -> float | None:
-        return for_metric(self.sample.settings.margin, self.name) if self.gated else None
+        whole = self.gated and self.sample.tag is None
+        return for_metric(self.sample.settings.margin, self.name) if whole else None
 
     @property
     def status(self) -> Status:
         if self.p_adjusted is None:
             return "too_few"
-        if self.p_adjusted >= self.sample.settings.alpha or self.excuse():
+        if self.p_adjusted >= self.alpha or self.excuse():
             return "no_change"
         return "regressed" if self.fell else "improved"
 
@@ -57,7 +65,7 @@ class Comparison:
             )
         if abs(sample.estimate.mean) < sample.min_delta * (1 - 1e-9):
             return f"it is less than min_delta, {number(sample.min_delta)}"
-        if sample.permutation_p is not None and sample.permutation_p >= settings.alpha:
+        if sample.permutation_p is not None and sample.permutation_p >= self.alpha:
             return (
                 f"the unequal repeats can explain it (permutation {p_text(sample.permutation_p)})"
             )
@@ -66,7 +74,26 @@ class Comparison:
         return None
 
 
-def compare_all(samples: Sequence[Sample]) -> list[Comparison]:
+def run_tests(
+    pairs: Sequence[Pair],
+    specs: Sequence[MetricSpec],
+    settings: Settings,
+    share: float = 1.0,
+    view: View = "as_worst",
+) -> list[Comparison]:
+    """Each metric on all the pairs, and then each gated one on each gated slice."""
+    samples = [paired_sample(pairs, spec, settings, view) for spec in specs]
+    for tag in dict.fromkeys(settings.gated_slices):
+        tagged = [pair for pair in pairs if tag in pair[1].tags]
+        samples += [
+            replace(paired_sample(tagged, spec, settings, view), tag=tag)
+            for spec in specs
+            if not spec.advisory
+        ]
+    return compare_all(samples, share)
+
+
+def compare_all(samples: Sequence[Sample], share: float = 1.0) -> list[Comparison]:
     family = [
         sample
         for sample in samples
@@ -76,16 +103,16 @@ def compare_all(samples: Sequence[Sample]) -> list[Comparison]:
         and sample.change.any()
     ]
     adjusted = holm([sample.p_value for sample in family])
-    corrected = {sample.spec.name: p for sample, p in zip(family, adjusted, strict=True)}
+    corrected = {sample.name: p for sample, p in zip(family, adjusted, strict=True)}
 
     def compare(sample: Sample) -> Comparison:
         if not sample.enough:
             return Comparison(sample=sample)
-        name = sample.spec.name
+        name = sample.name
         # An unchanged metric would join the family if it fell.
         tests = 1 if sample.spec.advisory else len(family) + (name not in corrected)
         return Comparison(
-            sample=sample, p_adjusted=corrected.get(name, sample.p_value), tests=tests
+            sample=sample, p_adjusted=corrected.get(name, sample.p_value), tests=tests, share=share
         )
 
     return [compare(sample) for sample in samples]
@@ -97,7 +124,7 @@ def regressed_names(comparisons: Sequence[Comparison]) -> set[str]:
 
 def movement(sample: Sample) -> str:
     change = sample.estimate.mean
-    return f"{sample.spec.name} {'fell' if change < 0 else 'rose'} {number(abs(change))}"
+    return f"{sample.name} {'fell' if change < 0 else 'rose'} {number(abs(change))}"
 
 
 def drop_finding(comparison: Comparison) -> Finding:
@@ -119,11 +146,12 @@ def near_miss_findings(comparison: Comparison) -> Iterator[Finding]:
         return
     if excuse := comparison.excuse():
         yield Finding("note", "Small", f"{movement(sample)}, but {excuse}")
-    else:
-        yield Finding(
-            "warning",
-            "Close",
-            f"{movement(sample)}, and only the correction for {comparison.tests} metrics saves it",
-            f"Alone it would fail ({p_text(sample.p_value)}; corrected, "
-            f"{p_text(comparison.p_adjusted)}). Look at the worst cases.",
-        )
+        return
+    tests = f"{comparison.tests} metrics" if comparison.tests > 1 else "early stopping"
+    yield Finding(
+        "warning",
+        "Close",
+        f"{movement(sample)}, and only the correction for {tests} saves it",
+        f"Alone it would fail ({p_text(sample.p_value)}; corrected, "
+        f"{p_text(comparison.p_adjusted)}). Look at the worst cases.",
+    )

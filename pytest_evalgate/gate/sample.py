@@ -35,6 +35,11 @@ class Sample:
     pairs: Sequence[Pair]  # those with a value on both sides
     repeats_before: Sequence[Sequence[float]]
     repeats_after: Sequence[Sequence[float]]
+    tag: str | None = None  # of a gated slice
+
+    @property
+    def name(self) -> str:
+        return self.spec.name if self.tag is None else f"{self.spec.name}[{self.tag}]"
 
     @property
     def n(self) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.pairing import LEAST_KEPT, Pairing
 from pytest_evalgate.gate.regression import Comparison
+from pytest_evalgate.records.errors import suggest
 from pytest_evalgate.records.metric import ANSWER_RATE
 from pytest_evalgate.records.result import Finding, Level, Liveness
 from pytest_evalgate.records.settings import Settings, for_metric
@@ -41,6 +42,20 @@ def blind_findings(
         causes = " ".join(_why_it_cannot_fall(c, liveness, evidence) for c in listed)
         advice = causes or "List at least one metric that is recorded and not advisory."
         yield Finding("invalid", "Blind", "no gated metric could have fallen", advice)
+
+
+def slice_findings(
+    slices: Sequence[Comparison], evidence: Evidence, settings: Settings
+) -> Iterator[Finding]:
+    """A gated slice that can't be tested would guard nothing, in silence."""
+    known = {tag for case in evidence.candidate.cases for tag in case.tags}
+    for tag in settings.gated_slices:
+        own = [comparison for comparison in slices if comparison.sample.tag == tag]
+        if tag not in known:
+            hint = suggest(tag, known) if known else "Give the cases `tags`."
+            yield Finding("invalid", "Slice", f"no case is in the gated slice {tag!r}", hint)
+        elif own and not any(comparison.sample.enough for comparison in own):
+            yield _too_few(own[0], "invalid")
 
 
 def _too_few(comparison: Comparison, level: Level) -> Finding:

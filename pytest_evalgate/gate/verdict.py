@@ -15,16 +15,16 @@ from pytest_evalgate.gate.pairing import (
     comparable,
     config_findings,
     metric_findings,
+    model_findings,
     pair_cases,
 )
 from pytest_evalgate.gate.regression import (
     Comparison,
-    compare_all,
     drop_finding,
     near_miss_findings,
     regressed_names,
+    run_tests,
 )
-from pytest_evalgate.gate.sample import paired_sample
 from pytest_evalgate.gate.worst import worst_cases
 from pytest_evalgate.records.result import Finding, GateResult, Level, overall_verdict
 from pytest_evalgate.records.settings import Settings
@@ -32,10 +32,10 @@ from pytest_evalgate.records.settings import Settings
 RECORD_AGAIN = "Record a new baseline with --evalgate-update."
 
 
-def decide(gate_id: str, evidence: Evidence, settings: Settings) -> GateResult:
+def decide(gate_id: str, evidence: Evidence, settings: Settings, share: float = 1.0) -> GateResult:
     """When recording, the candidate is also the baseline: could this gate pass at all?"""
     run, baseline = evidence.candidate, evidence.baseline
-    pairing = pair_cases(baseline, run)
+    pairing = pair_cases(baseline, run, evidence.not_run)
     outage = faults.is_outage(run, settings)
 
     dead = liveness.dead_metrics(evidence)
@@ -43,23 +43,25 @@ def decide(gate_id: str, evidence: Evidence, settings: Settings) -> GateResult:
     controls = [judge_control(arm, evidence, dead, settings) for arm in evidence.controls]
     alive = liveness.classify(evidence, dead, controls)
 
-    comparisons = compare_all(
-        [
-            paired_sample(pairing.pairs if comparable(spec, baseline) else (), spec, settings)
-            for spec in run.metrics
-        ]
-    )
-    compared = [c for c in comparisons if comparable(c.sample.spec, baseline)]
+    recorded = [spec for spec in run.metrics if comparable(spec, baseline)]
+    tested = run_tests(pairing.pairs, recorded, settings, share)
+    compared, slices = tested[: len(recorded)], tested[len(recorded) :]
+    new = run_tests((), [spec for spec in run.metrics if spec not in recorded], settings)
+    by_name = {comparison.name: comparison for comparison in (*new, *compared)}
+    comparisons = [by_name[spec.name] for spec in run.metrics]
+    trusted_slices = [c for c in slices if c.sample.spec.name not in meaningless]
     trusted = [c for c in compared if c.name not in meaningless]
     trusted_specs = [spec for spec in run.metrics if spec.name not in meaningless]
     able = [c for c in compared if strength.could_fall(c, alive)]
 
-    drops, regressed = _drop_findings(trusted, pairing, evidence, settings)
+    drops, regressed = _drop_findings(trusted + trusted_slices, pairing, evidence, settings, share)
     must_pass, failed = limits.must_pass_findings(trusted_specs, evidence, settings, outage)
     broken = limits.broken_cases([c.sample for c in trusted], outage)
     findings = [
         *drops,
-        *limits.floor_findings(trusted_specs, pairing, settings, outage),
+        *limits.floor_findings(
+            () if evidence.not_run else trusted_specs, pairing, settings, outage
+        ),
         *must_pass,
         *limits.broken_findings(broken, settings),
         *evidence.findings,
@@ -69,30 +71,34 @@ def decide(gate_id: str, evidence: Evidence, settings: Settings) -> GateResult:
         ),
         *_change_findings(pairing, evidence),
         *liveness.liveness_findings(evidence, alive, meaningless),
-        *control_findings(evidence.controls, controls, settings),
+        *(() if evidence.not_run else control_findings(evidence.controls, controls, settings)),
         *figures.refusal_findings(evidence),
     ]
     for comparison in trusted:
         findings += strength.lost_score_findings(comparison, pairing)
     # Where the run is already invalid, its weakness is only a consequence.
-    if overall_verdict(f.level for f in findings if f.level != "regressed") == "pass":
+    if not evidence.not_run and all(finding.level != "invalid" for finding in findings):
         findings += strength.blind_findings(compared, alive, evidence)
+        findings += strength.slice_findings(slices, evidence, settings)
         for comparison in trusted:
             findings += strength.sensitivity_findings(comparison, evidence.recording)
         findings += strength.small_suite_findings(able if evidence.recording else (), settings)
 
     result = from_findings(gate_id, findings)
     proven = any(control.outcome == "detected" for control in controls)
-    headline = result.headline or pass_headline(able, proven, evidence.recording)
+    headline = result.headline or (pass_headline(able, proven, evidence.recording) if able else "")
     if pairing.pairs and result.verdict != "invalid":
         headline += f" ({case_count(pairing, comparisons)})"
     return replace(
         result,
         headline=headline,
-        metrics=[figures.metric_result(c, alive[c.name], pairing, run) for c in comparisons],
+        metrics=[
+            figures.metric_result(c, alive[c.sample.spec.name], pairing, run)
+            for c in comparisons + slices
+        ],
         controls=controls,
         worst=worst_cases(
-            [c.sample for c in trusted],
+            [c.sample for c in trusted + trusted_slices],
             regressed,
             failed or (() if regressed else broken),
         ),
@@ -107,6 +113,7 @@ def decide(gate_id: str, evidence: Evidence, settings: Settings) -> GateResult:
             for source, text in arm.tracebacks.items()
         },
         alpha=settings.alpha,
+        test_alpha=settings.alpha * share,
         settings=settings.rules(),
         runs=evidence.runs,
     )
@@ -137,14 +144,20 @@ def refused_result(gate_id: str, message: str) -> GateResult:
 
 
 def _drop_findings(
-    comparisons: Sequence[Comparison], pairing: Pairing, evidence: Evidence, settings: Settings
+    comparisons: Sequence[Comparison],
+    pairing: Pairing,
+    evidence: Evidence,
+    settings: Settings,
+    share: float,
 ) -> tuple[list[Finding], set[str]]:
     """The findings, and the metrics that fail the gate. An outage alone fails none."""
     regressed = regressed_names(comparisons)
     vanished: set[str] = set()
     if regressed and faults.task_errors(evidence.candidate):
-        specs = [comparison.sample.spec for comparison in comparisons]
-        vanished = regressed - faults.regressed_without_errors(pairing.pairs, specs, settings)
+        specs = [c.sample.spec for c in comparisons if c.sample.tag is None]
+        vanished = regressed - faults.regressed_without_errors(
+            pairing.pairs, specs, settings, share
+        )
         if faults.is_outage(evidence.candidate, settings):
             regressed -= vanished
     findings = [drop_finding(c) for c in comparisons if c.name in regressed]
@@ -162,8 +175,9 @@ def _change_findings(pairing: Pairing, evidence: Evidence) -> list[Finding]:
         "Give both files the same cases and metrics." if evidence.from_score_files else RECORD_AGAIN
     )
     return [
-        *case_findings(pairing, fix),
+        *case_findings(pairing, len(evidence.not_run), fix),
         *metric_findings(baseline, run, fix),
         *figures.repeat_findings(pairing),
+        *model_findings(baseline, run),
         *config_findings(baseline.config, run.config),
     ]

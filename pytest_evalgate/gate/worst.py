@@ -25,11 +25,11 @@ def worst_cases(
     losses: dict[str, tuple[tuple[bool, bool, bool, float], Sample, int]] = {}
     total: defaultdict[str, float] = defaultdict(float)
     for sample in gated:
-        name = sample.spec.name
+        name = sample.name
         for index in (sample.change * sample.spec.sign < 0).nonzero()[0].tolist():
             case = sample.pairs[index][1].id
             loss = abs(float(sample.change[index])) / sample.span
-            weight = (case in leading, name in regressed, name != ANSWER_RATE, loss)
+            weight = (case in leading, name in regressed, sample.spec.name != ANSWER_RATE, loss)
             total[case] += loss
             if case not in losses or weight > losses[case][0]:
                 losses[case] = (weight, sample, index)

@@ -1,9 +1,7 @@
 """Built-in metrics. A factory only records its settings, so it is cheap to call in a marker."""
 
 from pytest_evalgate.metrics.answers import contains, exact_match, token_f1
-from pytest_evalgate.metrics.cost import latency
 from pytest_evalgate.metrics.formats import json_schema, regex
-from pytest_evalgate.metrics.local import embedding_relevancy, entailment, semantic_similarity
 from pytest_evalgate.metrics.judged import (
     answer_correctness,
     answer_relevancy,
@@ -12,16 +10,20 @@ from pytest_evalgate.metrics.judged import (
     faithfulness,
 )
 from pytest_evalgate.metrics.judged_criteria import judged_refusal, rubric
+from pytest_evalgate.metrics.local import embedding_relevancy, entailment, semantic_similarity
 from pytest_evalgate.metrics.quantities import numeric
 from pytest_evalgate.metrics.ranking import hit_rate, map, mrr, ndcg, precision, recall
+from pytest_evalgate.metrics.spending import calls, cost, latency, tokens
 from pytest_evalgate.metrics.tools import tool_arguments, tool_order, tools_called
 
 __all__ = [
     "answer_correctness",
     "answer_relevancy",
+    "calls",
     "contains",
     "context_precision",
     "context_recall",
+    "cost",
     "embedding_relevancy",
     "entailment",
     "exact_match",
@@ -40,6 +42,7 @@ __all__ = [
     "rubric",
     "semantic_similarity",
     "token_f1",
+    "tokens",
     "tool_arguments",
     "tool_order",
     "tools_called",

@@ -11,28 +11,51 @@ SKIP_REASON = "an evalgate gate: run it with --evalgate"
 WORKER = "evalgate-worker"
 
 
+# Each option, its value if it takes one, and its help. Any of the first kind runs the gates.
+_RUNNING = (
+    ("", None, "run the gates, and compare with their baselines"),
+    ("-update", None, "run the gates, and record their baselines"),
+    ("-anchor", None, "as --evalgate-update, and set the anchors, which updates leave alone"),
+    ("-fast", None, "run the gates, and stop one as soon as it has plainly regressed"),
+    ("-ablate", None, "run the gates, and find which changed setting caused a drop"),
+    ("-smoke", "N", "run N cases of each gate, give no verdict, and project the full cost"),
+    ("-shard", "I/N", "run one part of each gate, for `evalgate merge`"),
+    ("-resume", None, "go on with an interrupted run, if no file has changed since"),
+)
+_OTHER = (
+    ("-base", "REF", "also compare with the baselines on this git ref (default on a GitHub PR)"),
+    ("-accept", "WHY", "when recording or pruning, store the reason for a drop or a removal"),
+    ("-prune", None, "delete the baselines whose test is gone"),
+    ("-no-cache", None, "ask the models again, to expose a provider's drift"),
+    ("-json", "PATH", "write the result as JSON"),
+    ("-html", "PATH", "write the report as one page"),
+    ("-csv", "PATH", "write each case's scores as CSV"),
+    ("-comment", None, "in GitHub Actions, keep one comment on the pull request up to date"),
+)
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("evalgate", "regression gate for LLM and RAG systems")
-    group.addoption(
-        "--evalgate", action="store_true", help="run the gates, and compare with their baselines"
-    )
-    group.addoption(
-        "--evalgate-update", action="store_true", help="run the gates, and record their baselines"
-    )
-    group.addoption("--evalgate-json", metavar="PATH", help="write the result as JSON")
+    for suffix, value, text in (*_RUNNING, *_OTHER):
+        if value is None:
+            group.addoption(f"--evalgate{suffix}", action="store_true", help=text)
+        else:
+            kind = int if value == "N" else str
+            group.addoption(f"--evalgate{suffix}", metavar=value, type=kind, help=text)
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line(
-        "markers", "evalgate(cases, metrics, controls, config, ...): the settings of a gate"
-    )
-    if config.getoption("evalgate") or config.getoption("evalgate_update"):
-        from pytest_evalgate.plugin.controller import Controller
-        from pytest_evalgate.plugin.worker import Worker
+    for marker in (
+        "evalgate(cases, metrics, controls, config, ...): the settings of a gate",
+        "evalgate_judge: set for you on a gate that lists a judged metric",
+    ):
+        config.addinivalue_line("markers", marker)
+    given = (config.getoption(f"--evalgate{suffix}") for suffix, *_ in _RUNNING)
+    running = any(value is not None and value is not False for value in given)
+    if running or config.getoption("evalgate_prune") or config.getoption("evalgate_accept"):
+        from pytest_evalgate.plugin.assembly import register
 
-        config.pluginmanager.register(Worker(config), WORKER)
-        if not hasattr(config, "workerinput"):
-            config.pluginmanager.register(Controller(config), "evalgate-controller")
+        register(config, running)
 
 
 def is_gate(item: pytest.Item) -> bool:
@@ -40,6 +63,18 @@ def is_gate(item: pytest.Item) -> bool:
     return "evalgate" in getattr(item, "fixturenames", ()) or any(
         marker.name == "evalgate" for marker in item.own_markers
     )
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    for marker in item.iter_markers("evalgate"):
+        listed = marker.kwargs.get("metrics")
+        used = [
+            *(listed if isinstance(listed, list | tuple) else ()),
+            marker.kwargs.get("refusals"),
+        ]
+        if is_gate(item) and any(getattr(metric, "judged", False) for metric in used):
+            item.add_marker("evalgate_judge")
+            return
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:

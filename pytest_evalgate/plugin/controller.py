@@ -1,19 +1,21 @@
 """The side that reports: gathers every gate's result, and sets the exit status from them."""
 
 import json
-import os
 import re
-from pathlib import Path
 
 import pytest
 
-from pytest_evalgate.files.results import write_result
+from pytest_evalgate.evaluate.publish import to_github, write_files
+from pytest_evalgate.evaluate.setup import Mode
+from pytest_evalgate.files.last_result import keep_last_result
 from pytest_evalgate.gate.verdict import with_findings
+from pytest_evalgate.plugin.census import Census, CensusTaker, inventories
+from pytest_evalgate.plugin.options import output_paths
+from pytest_evalgate.plugin.upkeep import upkeep
 from pytest_evalgate.plugin.worker import shared_name
 from pytest_evalgate.records.codec import decode
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import Finding, GateResult, Result, make_result
-from pytest_evalgate.report.annotations import annotations
 from pytest_evalgate.report.terminal import terminal_report
 
 MOST_GATES_WITHOUT_SHARING = 3
@@ -27,9 +29,12 @@ _RUNS_NO_TEST = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_
 
 
 class Controller:
-    def __init__(self, config: pytest.Config) -> None:
+    def __init__(self, config: pytest.Config, mode: Mode, taker: CensusTaker) -> None:
         self._config = config
-        self._json_path = _output_path(config, "--evalgate-json")
+        self._mode = mode
+        self._taker = taker
+        self._census: Census | None = None
+        self._commands: list[str] = []
         # By node id. A later table overrides an earlier one.
         self._planned: dict[str, GateResult] = {}
         self._excused: dict[str, GateResult] = {}
@@ -51,6 +56,8 @@ class Controller:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if plan := vars(report).pop("evalgate_plan", None):
             self._planned = {node: decode(GateResult, g) for node, g in json.loads(plan).items()}
+        if census := vars(report).pop("evalgate_census", None):
+            self._census = decode(Census, json.loads(census))
         if excuse := vars(report).pop("evalgate_excuse", None):
             self._excused[report.nodeid] = decode(GateResult, json.loads(excuse))
         if result := vars(report).pop("evalgate_result", None):
@@ -63,17 +70,28 @@ class Controller:
         if session.exitstatus == pytest.ExitCode.USAGE_ERROR:
             return
         gates = _without_clashes(list((self._planned | self._excused | self._finished).values()))
-        reasons = list(dict.fromkeys(self._reasons)) or ([] if gates else [_NO_GATE])
-        self._result = make_result(gates, reasons, _false_alarm_warnings(gates))
-        try:
-            if self._json_path:
-                write_result(self._json_path, self._result)
-        except InputError as error:
-            self._result = make_result(gates, [*reasons, str(error)])
+        reasons, remarks = list(dict.fromkeys(self._reasons)), list[str]()
+        if not reasons and session.exitstatus != pytest.ExitCode.INTERRUPTED:
+            projects = inventories(self._census or self._taker.census, self._finished, self._config)
+            reasons, remarks = upkeep(projects, self._mode, options["evalgate_prune"])
+        reasons = reasons or ([] if gates else [_NO_GATE])
+        self._result = self._published(
+            make_result(gates, reasons, [*remarks, *_false_alarm_warnings(gates)])
+        )
         red = any(gate.fails for gate in gates)
         green = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
         if green and (red or self._result.reasons):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _published(self, result: Result) -> Result:
+        paths = output_paths(self._config)
+        try:
+            write_files(result, **{f"{kind}_path": path for kind, path in paths.items()})
+        except InputError as error:
+            result = make_result(result.gates, [*result.reasons, str(error)], result.warnings)
+        keep_last_result(self._config.invocation_params.dir, result)
+        self._commands = to_github(result, comment=self._config.getoption("evalgate_comment"))
+        return result
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._result is None:
@@ -82,19 +100,8 @@ class Controller:
         for line in terminal_report(self._result):
             colour = {line.colour: True} if line.colour else {}
             terminalreporter.write_line(line.text, bold=line.bold, **colour)
-        if os.environ.get("GITHUB_ACTIONS") == "true":
-            for command in annotations(self._result):
-                terminalreporter.write_line(command)
-
-
-def _output_path(config: pytest.Config, option: str) -> Path | None:
-    given = config.getoption(option)
-    if given is None:
-        return None
-    path: Path = config.invocation_params.dir / Path(given).expanduser()
-    if path.is_dir() or path.suffix == ".py":  # a forgotten value takes the next argument
-        raise pytest.UsageError(f"{option} needs a file to write, not {given!r}: {option}=PATH")
-    return path
+        for command in self._commands:
+            terminalreporter.write_line(command)
 
 
 def _without_clashes(gates: list[GateResult]) -> list[GateResult]:

@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from pytest_evalgate.evaluate.pipeline import evaluate
-from pytest_evalgate.evaluate.setup import Job
+from pytest_evalgate.evaluate.setup import Job, Mode
 from pytest_evalgate.gate.verdict import refused_result, with_findings
 from pytest_evalgate.plugin.identity import gate_id, place_of, root_of, setting_layers
 from pytest_evalgate.records.errors import InputError
@@ -37,9 +37,14 @@ class EvalGate:
     """Runs one task as a gate. Keywords of `run` override the marker's settings."""
 
     def __init__(
-        self, item: pytest.Item, driver: Driver, claim: Callable[[str, pytest.Item], None]
+        self,
+        item: pytest.Item,
+        mode: Mode,
+        driver: Driver,
+        claim: Callable[[str, pytest.Item], None],
     ) -> None:
         self._item = item
+        self._mode = mode
         self._driver = driver
         self._claim = claim
         self._called = False
@@ -60,25 +65,28 @@ class EvalGate:
         if first := item.stash.get(RESULT, None):  # a second roll of the dice changes nothing
             return with_findings(first, [_RUN_TWICE]) if again else first
         name, place = gate_id(item, keywords), place_of(item)
-        recording = bool(item.config.getoption("evalgate_update"))
         try:
             settings = merge_settings(setting_layers(item, keywords))
             self._claim(name, item)
         except InputError as error:
-            return replace(refused_result(name, str(error)), place=place, recording=recording)
+            return replace(
+                refused_result(name, str(error)), place=place, recording=self._mode.recording
+            )
         job = Job(
             id=name,
             task=task,
             settings=settings,
             root=root_of(item),
             place=place,
-            recording=recording,
+            mode=self._mode,
         )
         return (yield from evaluate(job))
 
     def _conclude(self, result: GateResult) -> GateResult:
         __tracebackhide__ = True
         self._item.stash[RESULT] = result
+        if result.partial:  # the test's own assertions would be about a result that is not whole
+            pytest.skip(failure_line(result))
         if result.verdict != "pass":
             pytest.fail(failure_line(result), pytrace=False)
         return result

@@ -40,6 +40,7 @@ def place_of(item: pytest.Item) -> Place:
     file, line, _ = item.reportinfo()
     return Place(
         test=_path_within(item, item.config.invocation_params.dir),
+        node=_path_within(item, root_of(item)),
         file=in_repository(Path(file), root_of(item)),
         line=None if line is None else line + 1,
     )

@@ -10,14 +10,18 @@ from typing import TextIO
 
 import pytest
 
+from pytest_evalgate.evaluate.setup import Mode
 from pytest_evalgate.gate.verdict import refused_result
 from pytest_evalgate.plugin import is_gate
+from pytest_evalgate.plugin.census import CensusTaker
 from pytest_evalgate.plugin.fixture import RESULT, EvalGate, failure_line
 from pytest_evalgate.plugin.identity import gate_id, place_of, root_of
 from pytest_evalgate.records.codec import encode
 from pytest_evalgate.records.errors import InputError
+from pytest_evalgate.records.plain import plain
 from pytest_evalgate.records.result import GateResult
 from pytest_evalgate.report.inert import defused
+from pytest_evalgate.report.junit import junit_properties
 from pytest_evalgate.runner.driver import Driver
 
 _FIXTURE_USED = pytest.StashKey[bool]()
@@ -26,8 +30,10 @@ _FIXTURE_USED = pytest.StashKey[bool]()
 class Worker:
     """Under xdist there is one in each worker. It sends JSON strings, which any channel carries."""
 
-    def __init__(self, config: pytest.Config) -> None:
+    def __init__(self, config: pytest.Config, mode: Mode, taker: CensusTaker) -> None:
         self._config = config
+        self._mode = mode
+        self._taker = taker
         self._terminal = _terminal(config)
         self._driver = Driver(self._terminal, fatal=(pytest.exit.Exception,))
         self._owners: dict[tuple[Path, str], pytest.Item] = {}
@@ -44,11 +50,11 @@ class Worker:
         for item in gates:  # now, so that every worker sees the same clash
             self._owners.setdefault((root_of(item), gate_id(item, {})), item)
         unfinished = "the gate never finished: its worker crashed, or the run stopped first."
-        self._plan = {item.nodeid: _not_run(item, unfinished) for item in gates}
+        self._plan = {item.nodeid: self._not_run(item, unfinished) for item in gates}
 
     def fixture_for(self, item: pytest.Item) -> EvalGate:
         item.stash[_FIXTURE_USED] = True
-        return EvalGate(item, self._driver, self._claim)
+        return EvalGate(item, self._mode, self._driver, self._claim)
 
     def _claim(self, name: str, item: pytest.Item) -> None:
         owner = self._owners.setdefault((root_of(item), name), item)
@@ -75,6 +81,7 @@ class Worker:
         report = yield
         if self._plan is not None:  # the controller collects nothing, so it is told once
             vars(report)["evalgate_plan"], self._plan = json.dumps(encode(self._plan)), None
+            vars(report)["evalgate_census"] = json.dumps(plain(self._taker.census))
         if self._in_test_body or not (is_gate(item) or _FIXTURE_USED in item.stash):
             return report
         report.sections = [(title, defused(text)) for title, text in report.sections]
@@ -84,26 +91,27 @@ class Worker:
 
     def _attach(self, item: pytest.Item, report: pytest.TestReport) -> None:
         ran = item.stash.get(RESULT, None)
-        result = ran or _not_run(item, _why_not_run(report))
+        result = ran or self._not_run(item, _why_not_run(report))
         expected = hasattr(report, "wasxfail")
-        if result.verdict != "pass" and not expected and not report.failed:
+        if result.fails and not expected and not report.failed:
             report.outcome, report.longrepr = "failed", failure_line(result)
-        keeps_runs = self._config.getoption("evalgate_json")
+        # A long run's records are costly to send, so they go only where something will read them.
+        keeps_runs = self._mode.outputs or result.fails or (result.runs and result.runs.variants)
         sent = replace(result, expected_failure=expected, runs=result.runs if keeps_runs else None)
         vars(report)["evalgate_result" if ran else "evalgate_excuse"] = json.dumps(encode(sent))
         if ran:  # a long session need not hold every gate's outputs
             item.stash[RESULT] = replace(ran, runs=None)
+        if self._config.getoption("xmlpath", None):
+            item.user_properties += junit_properties(sent)
+            report.user_properties = list(item.user_properties)
+
+    def _not_run(self, item: pytest.Item, why: str) -> GateResult:
+        refused = refused_result(gate_id(item, {}), why)
+        return replace(refused, place=place_of(item), recording=self._mode.recording)
 
 
 def shared_name(name: str, other: str | None) -> str:
     return f"the name {name!r} is also used by {other}. Give each gate a name of its own."
-
-
-def _not_run(item: pytest.Item, why: str) -> GateResult:
-    recording = bool(item.config.getoption("evalgate_update"))
-    return replace(
-        refused_result(gate_id(item, {}), why), place=place_of(item), recording=recording
-    )
 
 
 def _why_not_run(report: pytest.TestReport) -> str:

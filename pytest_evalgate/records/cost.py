@@ -1,5 +1,6 @@
 """What a run cost."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 
@@ -41,3 +42,13 @@ class ArmCost:
     seconds: float = 0.0
     task: Spend = Spend()
     judge: Spend = Spend()
+
+
+def total_cost(arm: str, costs: Sequence[ArmCost]) -> ArmCost:
+    return ArmCost(
+        arm=arm,
+        runs=sum(cost.runs for cost in costs),
+        seconds=sum(cost.seconds for cost in costs),
+        task=sum((cost.task for cost in costs), Spend()),
+        judge=sum((cost.judge for cost in costs), Spend()),
+    )

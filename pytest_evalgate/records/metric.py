@@ -83,6 +83,8 @@ class Metric:
     quality: bool = False
     # Takes the run's `judge.services.Services`. Nothing is loaded or contacted before this.
     prepare: Callable[[Any], Scorer] | None = field(default=None, repr=False)
+    scorer: Scorer | None = field(default=None, repr=False)  # what `prepare` returned
+    judged: bool = False  # it needs the judge, and so a key
     # A judged RAG metric: in its gate, a case that says nothing else calls for an answer.
     wants_answers: bool = False
 

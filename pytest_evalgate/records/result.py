@@ -138,7 +138,7 @@ class Place:
     test: str | None = None  # what selects it on the command line, from where pytest was run
     file: str | None = None
     line: int | None = None
-    base_ref: str | None = None  # what --evalgate-base compared it with
+    node: str | None = None  # the same test, from the project's root
     cases_file: str | None = None
     baseline_file: str | None = None
 
@@ -176,6 +176,7 @@ class GateResult:
     edited: Sequence[str] = field(default=(), repr=False)
     tracebacks: Mapping[str, str] = field(default_factory=dict, repr=False)
     alpha: float = field(default=0.05, repr=False)
+    test_alpha: float = field(default=0.05, repr=False)  # what p_adjusted had to be under
     settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
     recording: bool = field(default=False, repr=False)  # whether it ran under --evalgate-update
     recorded: bool = field(default=False, repr=False)

@@ -70,9 +70,21 @@ class Settings:
     attribution: bool | Literal["judge"] = True
 
     def rules(self) -> dict[str, Any]:
-        """The settings that a verdict and its explanation depend on, as JSON data."""
+        """What a verdict, its explanation and a baseline made from it depend on, as JSON data."""
         names = [f.name for f in dataclasses.fields(self)]
-        return {name: plain(getattr(self, name)) for name in names[names.index("alpha") :]}
+        return {name: plain(getattr(self, name)) for name in names[names.index("store_outputs") :]}
+
+    def every_config(self) -> dict[str, Any]:
+        """All that any arm's config can hold."""
+        return {
+            "config": self.config,
+            "configs": self.configs,
+            "controls": {control.name: control.config for control in self.controls},
+            "factors": {str(n): {k: v} for n, (k, v) in enumerate(self._factor_levels())},
+        }
+
+    def _factor_levels(self) -> list[tuple[str, Any]]:
+        return [(name, value) for name, values in self.factors.items() for value in values]
 
     def allowed_errors(self, calls: int) -> int:
         """One error is allowed however few the calls, unless the rate is 0."""
@@ -228,6 +240,11 @@ def merge_settings(layers: Iterable[tuple[str, Mapping[str, Any]]]) -> Settings:
             tables = isinstance(value, Mapping) and isinstance(merged.get(name), Mapping)
             merged[name] = {**merged[name], **value} if tables else value
     return Settings(**merged)
+
+
+def stored_settings(rules: Mapping[str, Any]) -> Settings:
+    """The way back from `Settings.rules`. What a later release added is passed over."""
+    return merge_settings([("the result", {k: v for k, v in rules.items() if k in _RULES})])
 
 
 def check_metric_names(settings: Settings, known: Sequence[str]) -> None:

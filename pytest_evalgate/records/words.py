@@ -31,6 +31,12 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
 
 
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.{1 if seconds < 10 else 0}f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
 def listing(items: Sequence[str], most: int = 5) -> str:
     """As in "a, b and c", or "a, b and 7 more"."""
     shown = list(items[:most]) + ([f"{len(items) - most:,} more"] if len(items) > most else [])

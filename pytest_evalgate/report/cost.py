@@ -2,7 +2,7 @@
 
 from pytest_evalgate.records.cost import ArmCost, Spend, money_text
 from pytest_evalgate.records.result import GateResult
-from pytest_evalgate.records.words import number
+from pytest_evalgate.records.words import count, duration, number
 from pytest_evalgate.report.sections import Section
 
 
@@ -32,6 +32,20 @@ def _cost_row(cost: ArmCost) -> list[str]:
         money_text(total.money),
         f"{cost.seconds:,.1f}",
     ]
+
+
+def cost_line(cost: ArmCost) -> str:
+    total = cost.task + cost.judge
+    parts = [count(cost.runs, "run")] if cost.runs else []
+    for noun, spend in (("model call", cost.task), ("judge call", cost.judge)):
+        if spend.calls or spend.cached:
+            cached = f" (+{spend.cached:,} cached)" if spend.cached else ""
+            parts.append(count(spend.calls, noun) + cached)
+    if total.tokens:
+        parts.append("at least " * bool(total.unmetered) + count(total.tokens, "token"))
+    if total.money is not None:
+        parts.append("at least " * bool(total.unpriced) + f"{money_text(total.money)} in money")
+    return f"{cost.arm}: {', '.join([*parts, duration(cost.seconds)])}"
 
 
 def _calls(spend: Spend) -> str:

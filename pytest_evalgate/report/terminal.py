@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
 
+from pytest_evalgate.records.cost import total_cost
 from pytest_evalgate.records.metric import ANSWER_RATE
 from pytest_evalgate.records.result import CaseChange, GateResult, Level, Result, Verdict
 from pytest_evalgate.records.words import count, number
+from pytest_evalgate.report.cost import cost_line
 from pytest_evalgate.report.diagnosis import diagnosis_lines
 from pytest_evalgate.report.inert import defused, one_line
 from pytest_evalgate.report.layout import MARGIN, WIDTH, Colour, Line, fit, indented, labelled, wrap
@@ -17,6 +19,8 @@ from pytest_evalgate.report.wording import first_line, next_steps, remainder, wo
 WORST_SHOWN = 3
 WORST_NAMED = 10
 TRACEBACK_LINES = 12
+ARMS_SHOWN = 5
+SECONDS_WORTH_TELLING = 10
 
 _VERDICT_COLOURS: dict[Verdict, Colour] = {"pass": "green", "regressed": "red", "invalid": "red"}
 _LEVEL_COLOURS: dict[Level, Colour] = {"regressed": "red", "invalid": "red", "warning": "yellow"}
@@ -32,21 +36,24 @@ def terminal_report(result: Result) -> list[Line]:
 
 
 def _totals(result: Result) -> Iterator[Line]:
-    verdicts = Counter(gate.verdict for gate in worst_first(result.gates))
+    verdicts = Counter(gate.partial or gate.verdict for gate in worst_first(result.gates))
     tally = ", ".join(f"{n} {verdict}" for verdict, n in verdicts.items())
-    yield Line(f"{count(len(result.gates), 'gate')}: {tally}", bold=True)
+    if len(result.gates) > 1:
+        yield Line(f"{count(len(result.gates), 'gate')}: {tally}", bold=True)
     for warning in result.warnings:
         yield from (Line(line, "yellow") for line in wrap(warning))
 
 
 def _gate(gate: GateResult) -> Iterator[Line]:
     for line in wrap(first_line(gate), rest="  "):
-        yield Line(line, _VERDICT_COLOURS[gate.verdict], bold=True)
+        yield Line(line, "yellow" if gate.partial else _VERDICT_COLOURS[gate.verdict], bold=True)
     yield Line(one_line(f"in {gate.id}"))
     if gate.metrics:
         yield from (Line(), *metric_table(gate))
     details = [
         *_findings(gate),
+        *_repeats(gate),
+        *_costs(gate),
         *_worst(gate),
         *diagnosis_lines(gate),
         *_tracebacks(gate),
@@ -61,6 +68,26 @@ def _findings(gate: GateResult) -> Iterator[Line]:
             yield from labelled(finding.topic, text, _LEVEL_COLOURS.get(finding.level))
         if finding.topic == "Refused" and _refusals_matter(gate):
             yield from refusal_table(gate.metrics)
+
+
+def _repeats(gate: GateResult) -> Iterator[Line]:
+    repeated = [metric for metric in gate.metrics if metric.pass_at_k and metric.slice is None]
+    for index, metric in enumerate(repeated):
+        k, once, always = len(metric.pass_at_k), metric.pass_at_k[-1], metric.pass_hat_k[-1]
+        text = f"{metric.name} pass@{k} {number(once)} (any run), pass^{k} {number(always)} (all)"
+        yield from labelled("" if index else "Repeats", text)
+
+
+def _costs(gate: GateResult) -> Iterator[Line]:
+    """A run that was quick and asked no model has no cost worth a line."""
+    spends = [cost.task + cost.judge for cost in gate.costs]
+    slow = sum(cost.seconds for cost in gate.costs) >= SECONDS_WORTH_TELLING
+    if slow or any(spend.calls or spend.cached for spend in spends):
+        for index, cost in enumerate(gate.costs[:ARMS_SHOWN]):
+            yield from labelled("" if index else "Cost", cost_line(cost))
+        if len(gate.costs) > ARMS_SHOWN:
+            rest = gate.costs[ARMS_SHOWN:]
+            yield from labelled("", cost_line(total_cost(count(len(rest), "more arm"), rest)))
 
 
 def _refusals_matter(gate: GateResult) -> bool:

@@ -45,13 +45,20 @@ def remainder(finding: Finding, gate: GateResult) -> str:
 
 def next_steps(gate: GateResult) -> tuple[str, list[str]]:
     """A sentence, and the commands that it speaks of."""
-    if gate.verdict == "pass" or gate.place.test is None:
+    if gate.verdict == "pass" or gate.partial or gate.place.test is None:
         return "", []
     test = shlex.quote(gate.place.test)
     check, record = f"pytest --evalgate {test}", f"pytest --evalgate-update {test}"
     failing = [f for f in gate.findings if f.level in ("regressed", "invalid")]
     if not all(finding.mended_by_recording for finding in failing):
         return "After a fix, run it again.", [record if gate.recording else check]
-    if gate.verdict == "invalid":
+    topics = {finding.topic for finding in failing}
+    if gate.verdict == "invalid" and "Base" not in topics:
         return "Record the baseline, and commit it.", [record]
-    return "After a fix, check it. If the drop is intended, record it instead.", [check, record]
+    option = "anchor" if "Anchor" in topics else "update"
+    accept = f'pytest --evalgate-{option} --evalgate-accept="why" {test}'
+    change = "drop" if gate.verdict == "regressed" else "change"
+    return f"After a fix, check it. If the {change} is intended, record it instead.", [
+        check,
+        accept,
+    ]

@@ -1,15 +1,18 @@
 """The handle through which a control reaches into the user's pipeline."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any
 
-from pytest_evalgate.records.case import Case
+from pytest_evalgate.judge.reply import Reply
+from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.control import Hook, Intervention
+from pytest_evalgate.runner.threads import DaemonThread, result_of
 
 CANDIDATE = "candidate"
 
+Messages = str | Sequence[Mapping[str, Any]]
 Step = Callable[[], Iterable[Any]]
 AsyncStep = Callable[[], Awaitable[Iterable[Any]] | Iterable[Any]]
 
@@ -21,6 +24,13 @@ class Trace:
     passed: dict[Hook, list[Any]] = field(default_factory=dict)  # what went through each hook
     changed: tuple[Hook, ...] = ()
     read_config: bool = False
+    usage: list[dict[str, Any]] = field(default_factory=list)  # of each arm.chat
+    seconds_saved: float = 0.0  # by the cache: a cached reply keeps its first latency
+    seconds: float | None = None  # as an executor's worker timed it
+
+    def take(self, other: "Trace") -> None:
+        for own in fields(self):
+            setattr(self, own.name, getattr(other, own.name))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,10 +40,13 @@ class ArmPlan:
     hooks: Mapping[Hook, Intervention] = field(default_factory=dict)
     # For each case id, the trace of the case that it borrows from.
     lenders: Mapping[str, Trace] = field(default_factory=dict)
+    chat: Callable[..., Reply] | None = None
+    serial: int = 0  # tells apart cells whose names read alike
+    second_try: bool = False  # of must_pass cases, which the cache must not answer
 
 
 class Arm:
-    """One way of running the task: as the candidate, or under a control."""
+    """One way of running the task: as the candidate, with another config, or under a control."""
 
     __slots__ = ("_case", "_plan", "_repeat", "_trace")
 
@@ -48,7 +61,7 @@ class Arm:
 
     @property
     def name(self) -> str:
-        """The control's name, or "candidate"."""
+        """The control's or config's name, or "candidate"."""
         return self._plan.name
 
     @property
@@ -77,6 +90,27 @@ class Arm:
     async def aranking(self, rank: AsyncStep) -> list[Any]:
         """`ranking`, for an async ranker."""
         return self._through("ranking", await _awaited(self._start("ranking", rank)))
+
+    def chat(self, messages: Messages, *, model: str | None = None, **parameters: Any) -> Output:
+        """A chat completion from the judge's endpoint, through the gate's cache and budget."""
+        if self._plan.chat is None:
+            raise RuntimeError("arm.chat is not available on an executor. Use your own client.")
+        sample = -1 - self._repeat if self._plan.second_try else self._repeat
+        reply = self._plan.chat(messages, repeat=sample, model=model, **parameters)
+        usage = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
+        self._trace.usage.append({"model": reply.model, **usage})
+        self._trace.seconds_saved += reply.seconds if reply.cached else 0.0
+        return Output(reply.text, tool_calls=reply.tool_calls, refusal=reply.refusal, usage=usage)
+
+    async def achat(
+        self, messages: Messages, *, model: str | None = None, **parameters: Any
+    ) -> Output:
+        """`chat`, for an async task."""
+        thread = DaemonThread()
+        future = thread.submit(lambda: self.chat(messages, model=model, **parameters))
+        thread.retire()
+        output: Output = await result_of(future)
+        return output
 
     def _intervention(self, hook: Hook) -> Intervention | None:
         intervention = self._plan.hooks.get(hook)

@@ -36,6 +36,7 @@ class Batch:
     timeout: float | None = None
     retries: int = 0
     allowed_errors: int = 0  # an outage ends the batch early only once it is past these
+    on_success: Callable[[int, "Attempt"], None] | None = None
 
     @property
     def on_own_thread(self) -> bool:
@@ -49,14 +50,15 @@ class Attempt:
     error: str | None = None
 
 
+NOT_RUN = Attempt(error="NotRun: the calls before it kept failing")
+
+
 class Tally:
     """Collects a batch's attempts, and decides what a failure means."""
 
     def __init__(self, batch: Batch, fatal: tuple[type[BaseException], ...] = ()) -> None:
         self.batch = batch
-        self.attempts = [Attempt(error="NotRun: the calls before it kept failing")] * len(
-            batch.calls
-        )
+        self.attempts = [NOT_RUN] * len(batch.calls)
         self.traceback: str | None = None  # of the first call, in the batch's order, that raised
         self.stopped_by: BaseException | None = None
         self._fatal: tuple[type[BaseException], ...] = (
@@ -78,6 +80,8 @@ class Tally:
     def succeeded(self, index: int, value: Any, seconds: float) -> None:
         self.attempts[index] = Attempt(value, seconds)
         self._down_for = 0
+        if self.batch.on_success:
+            self.batch.on_success(index, self.attempts[index])
 
     def failed(self, index: int, error: BaseException, retried: int) -> float | None:
         """The seconds to wait before another try, or None if there is to be none."""

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import anyio
 from anyio.lowlevel import checkpoint
 
+from pytest_evalgate.judge.meter import BudgetSpent
 from pytest_evalgate.runner.batch import Batch, CallTimeoutError, Tally
 from pytest_evalgate.runner.threads import DaemonThread, result_of, running_loop
 
@@ -120,7 +121,8 @@ async def work_on_loop(tally: Tally, advance: Advance) -> None:
             await _lane(waiting, tally, caller, advance)
         finally:
             caller.close()
-        if tally.stopped_by:
+        # Calls that a spent budget has already paid for may finish.
+        if tally.stopped_by and not isinstance(tally.stopped_by, BudgetSpent):
             stop_others()
 
     if batch.concurrency == 1:  # in the test's own task, whose context its fixtures may rely on

@@ -7,13 +7,11 @@ from dataclasses import replace
 from pytest_evalgate.records.case import Case, Output, acceptable_answers
 from pytest_evalgate.records.metric import Metric, RuledScore
 from pytest_evalgate.records.plain import as_text
-from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.runner.batch import Attempt, Steps
-from pytest_evalgate.runner.score import checked_value, measure
+from pytest_evalgate.runner.harness import Harness
+from pytest_evalgate.runner.measure import Item, checked_value, measure
 
 CASES_PROBED = 3
-
-Item = tuple[Case, Output]
 
 
 def probe(
@@ -21,7 +19,7 @@ def probe(
     constant: float,
     scored: Sequence[Item],
     remembered: Mapping[str, Output],
-    settings: Settings,
+    harness: Harness,
 ) -> Steps[bool]:
     """`remembered` holds, by case id, baseline outputs that the metric then scored differently."""
     picked = scored[:: max(1, len(scored) // CASES_PROBED)][:CASES_PROBED]
@@ -29,25 +27,27 @@ def probe(
         list(outputs) for outputs in zip(*(_stand_ins(i, scored) for i in picked), strict=True)
     ]
     recalled = [item for item in scored if item[0].id in remembered][:CASES_PROBED]
-    rounds.append([(case, replace(own, text=remembered[case.id].text)) for case, own in recalled])
+    rounds.append(
+        [Item(case, replace(own, text=remembered[case.id].text)) for case, own, _ in recalled]
+    )
     for items in rounds:  # one kind at a time, since a judge is paid by the call
-        tally = yield from measure(metric, [item for item in items if item], settings)
+        tally = yield from measure(metric, [item for item in items if item], harness)
         if any(_responded(attempt, metric, constant) for attempt in tally.attempts):
             return True
     return False
 
 
 def _stand_ins(item: Item, scored: Sequence[Item]) -> Iterator[Item | None]:
-    case, own = item
+    case, own, _ = item
     # Far along the list: neighbours are often about the same thing.
-    others = [output for _, output in scored[::-1] if output is not own]
+    others = [other.output for other in scored[::-1] if other.output is not own]
     other = next((o for o in others if (o.text, o.ranking) != (own.text, own.ranking)), None)
     elsewhere = next((o for o in others if o.contexts != own.contexts), None)
     answers = acceptable_answers(case)
-    yield case, Output("", contexts=[], ranking=[], candidates=[], tool_calls=[], latency=0.0)
-    yield (case, replace(other, contexts=own.contexts)) if other else None
-    yield (case, replace(own, contexts=elsewhere.contexts)) if elsewhere else None
-    yield (case, _ideal(case, own)) if answers or case.relevant or case.evidence else None
+    yield Item(case, Output("", contexts=[], ranking=[], candidates=[], tool_calls=[], latency=0.0))
+    yield Item(case, replace(other, contexts=own.contexts)) if other else None
+    yield Item(case, replace(own, contexts=elsewhere.contexts)) if elsewhere else None
+    yield Item(case, _ideal(case, own)) if answers or case.relevant or case.evidence else None
 
 
 def _ideal(case: Case, own: Output) -> Output:

@@ -1,64 +1,22 @@
 """Cases in, outputs out: calls the task for one arm."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from pytest_evalgate.judge.meter import Meter
 from pytest_evalgate.records.case import Case, Output
-from pytest_evalgate.records.errors import InputError
-from pytest_evalgate.records.settings import Settings
-from pytest_evalgate.runner.arm import Arm, ArmPlan, Trace
-from pytest_evalgate.runner.batch import Attempt, Batch, Steps, is_async
+from pytest_evalgate.records.usage import usages
+from pytest_evalgate.runner.arm import ArmPlan, Trace
+from pytest_evalgate.runner.batch import NOT_RUN, Attempt, Batch, Steps
+from pytest_evalgate.runner.harness import Harness
+
+# With an executor and no `concurrency`, this many calls wait in its queue.
+SUBMITTED_AT_ONCE = 256
 
 
-class Task:
-    """The user's function, which takes `case` or `case, arm`."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        if not callable(function):
-            kind = type(function).__name__
-            raise InputError(
-                f"run() takes the task itself, as in evalgate.run(answer), not a {kind}."
-            )
-        self.function = function
-        self.is_async = is_async(function)
-        signature = inspect.signature(function)
-        named = signature.parameters.get("arm")
-        self._arm_by_name = named is not None and named.kind is not named.POSITIONAL_ONLY
-        self.takes_arm = named is not None or not _binds(signature, 1) or _is_open(signature)
-        if not _binds(signature, 1 + self.takes_arm) and not self._arm_by_name:
-            raise InputError(f"The task must take (case) or (case, arm), not {signature}.")
-
-    def __call__(self, plan: ArmPlan, case: Case, repeat: int, trace: Trace) -> Any:
-        if isinstance(case.input, list | dict):  # a chat loop appends to its messages
-            case = replace(case, input=_copied(case.input))
-        if not self.takes_arm:
-            return self.function(case)
-        arm = Arm(plan, case, repeat, trace)
-        return self.function(case, arm=arm) if self._arm_by_name else self.function(case, arm)
-
-
-def _binds(signature: inspect.Signature, arguments: int) -> bool:
-    try:
-        signature.bind(*[None] * arguments)
-    except TypeError:
-        return False
-    return True
-
-
-def _is_open(signature: inspect.Signature) -> bool:
-    return any(p.kind is p.VAR_POSITIONAL for p in signature.parameters.values())
-
-
-def _copied(value: Any) -> Any:
-    if type(value) is list:
-        return [_copied(item) for item in value]
-    return {key: _copied(item) for key, item in value.items()} if type(value) is dict else value
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True)
 class Produced:
     """One call of the task: its output, or why there is none."""
 
@@ -75,34 +33,78 @@ class Production:
     traceback: str | None = None
 
 
-def produce(
-    task: Task, plan: ArmPlan, cases: Sequence[Case], settings: Settings
-) -> Steps[Production]:
-    turns = [(case, repeat, Trace()) for case in cases for repeat in range(settings.repeats)]
-    tally = yield Batch(
+def produce(harness: Harness, plan: ArmPlan, cases: Sequence[Case]) -> Steps[Production]:
+    """Leaves out the cases that a spent budget did not reach."""
+    journal, meter = harness.journal, harness.services.meter
+    items = [Produced(case, n) for case in cases for n in range(harness.settings.repeats)]
+
+    def key(item: Produced) -> str:
+        return f"{plan.name}/{plan.serial}/{plan.second_try:d}/{item.repeat}/{item.case.id}"
+
+    for item in items:
+        if earlier := journal.recall(key(item)):
+            item.output, item.trace = earlier
+    waiting = [item for item in items if item.output is None]
+
+    def arrived(index: int, attempt: Attempt) -> None:
+        item = waiting[index]
+        item.output, item.error = _as_output(attempt, item.trace)
+        if item.output:
+            journal.write(key(item), item.output, item.trace)
+            if not item.trace.usage:  # what went through arm.chat is on the meter already
+                _charge(meter, item.output)
+
+    tally = yield replace(_batch(harness, plan, waiting), on_success=arrived)
+    cut_short = harness.cut_short(tally)
+    unreached = set()
+    for item, attempt in zip(waiting, tally.attempts, strict=True):
+        item.error = item.error or attempt.error
+        if attempt is NOT_RUN and cut_short:
+            unreached.add(item.case.id)
+    harness.count_runs(sum(attempt is not NOT_RUN for attempt in tally.attempts))
+    return Production([item for item in items if item.case.id not in unreached], tally.traceback)
+
+
+def _batch(harness: Harness, plan: ArmPlan, items: Sequence[Produced]) -> Batch:
+    settings, executor = harness.settings, harness.settings.executor
+    call: Callable[..., Any] = harness.task
+    if executor:
+        call = partial(harness.task.remotely, executor, settings.timeout)
+    if settings.budget:
+        call = partial(_within_budget, harness.services.meter, call)
+    unbounded = executor and settings.concurrency == 1
+    return Batch(
         label=plan.name,
-        calls=[partial(task, plan, *turn) for turn in turns],
-        is_async=task.is_async,
-        concurrency=settings.concurrency,
-        timeout=settings.timeout,
+        calls=[partial(call, plan, item.case, item.repeat, item.trace) for item in items],
+        is_async=harness.task.is_async or executor is not None,
+        concurrency=SUBMITTED_AT_ONCE if unbounded else settings.concurrency,
+        timeout=None if executor else settings.timeout,
         retries=settings.retries,
-        allowed_errors=settings.allowed_errors(len(turns)),
+        allowed_errors=harness.allowed_errors,
     )
-    if tally.stopped_by:
-        raise tally.stopped_by
-    items = []
-    for (case, repeat, trace), attempt in zip(turns, tally.attempts, strict=True):
-        output, error = _as_output(attempt)
-        items.append(Produced(case=case, repeat=repeat, output=output, error=error, trace=trace))
-    return Production(items, tally.traceback)
 
 
-def _as_output(attempt: Attempt) -> tuple[Output | None, str | None]:
+def _within_budget(meter: Meter, call: Callable[..., Any], *arguments: Any) -> Any:
+    meter.check()
+    return call(*arguments)
+
+
+def _charge(meter: Meter, output: Output) -> None:
+    for usage in usages(output.usage):
+        meter.add(
+            "task",
+            model=usage.model,
+            input_tokens=usage.input_tokens or usage.total_tokens,
+            output_tokens=usage.output_tokens,
+            money=usage.cost,
+        )
+
+
+def _as_output(attempt: Attempt, trace: Trace) -> tuple[Output | None, str | None]:
     value = attempt.value
-    if attempt.error is not None:
-        return None, attempt.error
+    seconds = (trace.seconds or attempt.seconds) + trace.seconds_saved
     if isinstance(value, str):
-        return Output(without_reasoning(value), latency=attempt.seconds), None
+        return Output(without_reasoning(value), usage=trace.usage or None, latency=seconds), None
     if not isinstance(value, Output):
         kind = "None" if value is None else f"a {type(value).__name__}"
         return None, (
@@ -110,8 +112,12 @@ def _as_output(attempt: Attempt) -> tuple[Output | None, str | None]:
             "or an Output"
         )
     text = "" if value.text is None and value.refusal else value.text
-    latency = attempt.seconds if value.latency is None else value.latency
-    return replace(value, text=text and without_reasoning(text), latency=latency), None
+    return replace(
+        value,
+        text=text and without_reasoning(text),
+        usage=trace.usage or value.usage,
+        latency=seconds if value.latency is None else value.latency,
+    ), None
 
 
 def without_reasoning(text: str) -> str:

@@ -1,38 +1,82 @@
 """Which outputs are refusals, and on which cases that matters."""
 
 import inspect
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pytest_evalgate.metrics.refusal import expects_refusal, is_refusal
 from pytest_evalgate.records.case import Case, Output, acceptable_answers
-from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec, Score, make_spec, metric
-from pytest_evalgate.records.settings import Settings
-from pytest_evalgate.runner.batch import Attempt, Batch, Steps, is_async
+from pytest_evalgate.records.metric import ANSWER_RATE, Metric, MetricSpec, Score, make_spec, metric
+from pytest_evalgate.runner.batch import Attempt, Steps, is_async
+from pytest_evalgate.runner.harness import Harness
+from pytest_evalgate.runner.measure import UNPAID, Item, bound, measure
+
+_YES, _NO = Attempt(True), Attempt(False)
 
 
-def answer_rate_spec(settings: Settings) -> MetricSpec:
-    """Its fingerprint names the detector, since another one would count differently."""
-    detector = settings.refusals
-    name = "built-in" if isinstance(detector, bool) else metric(detector).name
-    version = getattr(getattr(detector, "spec", None), "fingerprint", None)
-    return make_spec(ANSWER_RATE, settings={"detector": name, "version": version})
+class Refusals:
+    """The `refusals` setting at work."""
+
+    def __init__(self, harness: Harness) -> None:
+        setting = harness.settings.refusals
+        self.counted = setting is not False
+        self._harness = harness
+        self._detector = bound(_as_metric(setting), harness.services) if callable(setting) else None
+
+    @property
+    def rate_spec(self) -> MetricSpec:
+        """Its fingerprint names the detector, since another one would count differently."""
+        detector = self._detector
+        name, version = (
+            (detector.name, detector.spec.fingerprint) if detector else ("built-in", None)
+        )
+        return make_spec(ANSWER_RATE, settings={"detector": name, "version": version})
+
+    def detect(self, items: Sequence[Item]) -> Steps[list[Attempt]]:
+        """Each value is whether that output is a refusal."""
+        if not self.counted:
+            return [_NO] * len(items)
+        plain = [_plainly_refused(item.output) for item in items]
+        unsure = [item for item, answer in zip(items, plain, strict=True) if answer is None]
+        if self._detector:
+            asked = map(
+                _as_bool, (yield from measure(self._detector, unsure, self._harness)).attempts
+            )
+        else:
+            asked = map(_by_phrases, unsure)
+        return [next(asked) if answer is None else _YES if answer else _NO for answer in plain]
+
+    def calling_for_answer(self, cases: Sequence[Case], judged_rag: bool) -> Steps[set[str]]:
+        """Ids of the cases on which a refusal counts against the system."""
+        if not self.counted:
+            return set()
+        unsaid = [case for case in cases if case.answerable is None]
+        expecting = [case for case in unsaid if _has_real_answer(case)]
+        texts = [
+            Item(case, Output(answer))
+            for case in (expecting if self._detector else ())
+            for answer in acceptable_answers(case)
+            if isinstance(answer, str)
+        ]
+        verdicts = yield from self.detect(texts)
+        refusing = {item.case.id for item, v in zip(texts, verdicts, strict=True) if v.value}
+        silent = [case for case in unsaid if judged_rag and case.expected is None]
+        declared = [case for case in cases if case.answerable]
+        return {case.id for case in (*expecting, *silent, *declared)} - refusing
 
 
-def detect(items: Sequence[tuple[Case, Output]], settings: Settings) -> Steps[list[Attempt]]:
-    """Each value is whether that output is a refusal."""
-    detector = settings.refusals
-    yes, no = Attempt(True), Attempt(False)
-    if detector is False:
-        return [no] * len(items)
-    plain = [_plainly_refused(output) for _, output in items]
-    unsure = [item for item, answer in zip(items, plain, strict=True) if answer is None]
-    if detector is True:
-        asked = iter([yes if is_refusal(output.text or "") else no for _, output in unsure])
-    else:
-        asked = iter((yield from _ask(detector, unsure, settings)))
-    return [next(asked) if answer is None else yes if answer else no for answer in plain]
+def _as_metric(detector: Callable[..., Any]) -> Metric:
+    """A detector takes (case, output), or the text alone."""
+    if isinstance(detector, Metric):
+        return detector
+    if sum(p.default is p.empty for p in inspect.signature(detector).parameters.values()) != 1:
+        return metric(detector)
+
+    async def awaiting(case: Case, output: Output) -> Any:
+        return await detector(output.text)
+
+    adapted = awaiting if is_async(detector) else lambda case, output: detector(output.text)
+    return metric(name=metric(detector).name)(adapted)
 
 
 def _plainly_refused(output: Output) -> bool | None:
@@ -44,41 +88,13 @@ def _plainly_refused(output: Output) -> bool | None:
     return None if output.text.strip() else not output.tool_calls
 
 
-def _ask(
-    detector: Any, items: Sequence[tuple[Case, Output]], settings: Settings
-) -> Steps[list[Attempt]]:
-    parameters = inspect.signature(detector).parameters.values()
-    text_only = sum(p.default is p.empty for p in parameters) == 1
-    concurrent = is_async(getattr(detector, "function", detector))
-    tally = yield Batch(
-        label="refusals",
-        calls=[
-            partial(detector, output.text) if text_only else partial(detector, case, output)
-            for case, output in items
-        ],
-        is_async=concurrent,
-        concurrency=settings.concurrency if concurrent else 1,
-        retries=settings.retries,
-    )
-    return [
-        Attempt(bool(a.value.value if isinstance(a.value, Score) else a.value), error=a.error)
-        for a in tally.attempts
-    ]
+def _by_phrases(item: Item) -> Attempt:
+    return _YES if is_refusal(item.output.text or "") else _NO
 
 
-def calling_for_answer(cases: Sequence[Case], settings: Settings) -> Steps[set[str]]:
-    """Ids of the cases on which a refusal counts against the system."""
-    if settings.refusals is False:
-        return set()
-    unsaid = [case for case in cases if case.answerable is None and _has_real_answer(case)]
-    if callable(settings.refusals):
-        texts = [
-            (c, Output(a)) for c in unsaid for a in acceptable_answers(c) if isinstance(a, str)
-        ]
-        verdicts = yield from detect(texts, settings)
-        refusing = {case.id for (case, _), v in zip(texts, verdicts, strict=True) if v.value}
-        unsaid = [case for case in unsaid if case.id not in refusing]
-    return {case.id for case in unsaid} | {case.id for case in cases if case.answerable}
+def _as_bool(attempt: Attempt) -> Attempt:
+    value = attempt.value.value if isinstance(attempt.value, Score) else attempt.value
+    return attempt if attempt is UNPAID else Attempt(bool(value), error=attempt.error)
 
 
 def _has_real_answer(case: Case) -> bool:

@@ -1,25 +1,21 @@
 """Outputs in, scores out."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any
 
 from pytest_evalgate.records.case import Case, Output, acceptable_answers, supplied
 from pytest_evalgate.records.metric import ANSWER_RATE, Metric, MetricSpec, RuledScore, Score
 from pytest_evalgate.records.plain import as_text, plain
 from pytest_evalgate.records.run import CaseRun, Run, Trial
 from pytest_evalgate.records.secrets import Redact
-from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.records.words import clip
-from pytest_evalgate.runner.batch import Attempt, Batch, Steps, Tally, is_async
+from pytest_evalgate.runner.batch import Attempt, Steps
+from pytest_evalgate.runner.harness import Harness
+from pytest_evalgate.runner.measure import UNPAID, Item, checked_value, measure
 from pytest_evalgate.runner.produce import Produced, Production
-from pytest_evalgate.runner.refusals import detect
+from pytest_evalgate.runner.refusals import Refusals
 
-# Single-precision arithmetic gives a cosine of 1.0000001.
-_OVERSHOOT = 1e-6
 LONGEST_QUESTION = 2000
 
 
@@ -29,7 +25,8 @@ class Scoring:
 
     metrics: Sequence[Metric]
     answer_rate: MetricSpec | None
-    settings: Settings
+    refusals: Refusals
+    harness: Harness
     hashes: Mapping[str, str]
     lines: Mapping[str, int]
     calls_for_answer: Set[str]
@@ -42,13 +39,20 @@ class _Sheet:
 
     case: Case
     output: Output
+    repeat: int
     refused: bool = False
     scores: dict[str, float | None] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)
     ruled: tuple[str, ...] = ()
 
+    @property
+    def item(self) -> Item:
+        return Item(self.case, self.output, self.repeat)
+
     def enter(self, spec: MetricSpec, attempt: Attempt) -> None:
+        if attempt is UNPAID:
+            return
         try:
             if attempt.error is not None:
                 raise ValueError(attempt.error)
@@ -61,65 +65,24 @@ class _Sheet:
             self.ruled += (spec.name,)
 
 
-def checked_value(returned: Any, spec: MetricSpec) -> float | None:
-    given = returned.value if isinstance(returned, Score) else returned
-    if given is None:
-        return None
-    is_array = getattr(given, "ndim", 0) > 0
-    if isinstance(given, str) or is_array or not hasattr(given, "__float__"):
-        raise ValueError(
-            f"it returned {clip(repr(given), 60)}. Return a number, a bool, a Score or None"
-        )
-    value = math.inf if isinstance(given, int) and abs(given) > 1e300 else float(given)
-    if not math.isfinite(value):
-        raise ValueError(f"it returned {value}. Return None where it does not apply")
-    low = -math.inf if spec.low is None else spec.low
-    high = math.inf if spec.high is None else spec.high
-    if not low - _OVERSHOOT <= value <= high + _OVERSHOOT:
-        raise ValueError(
-            f"it returned {value:g}, outside its range of {low:g} to {high:g}. "
-            "Declare another with @metric(range=(lowest, highest))"
-        )
-    return min(high, max(low, value))
-
-
-def measure(
-    metric: Metric, items: Sequence[tuple[Case, Output]], settings: Settings
-) -> Steps[Tally]:
-    """Plain metrics run one at a time on the test's thread; async ones as the task does."""
-    concurrent = is_async(metric.function)
-    tally = yield Batch(
-        label=metric.name,
-        calls=[partial(metric.function, case, output) for case, output in items],
-        is_async=concurrent,
-        concurrency=settings.concurrency if concurrent else 1,
-        timeout=settings.timeout if concurrent else None,
-        retries=settings.retries,
-        allowed_errors=settings.allowed_errors(len(items)),
-    )
-    if tally.stopped_by:
-        raise tally.stopped_by
-    return tally
-
-
 def score(production: Production, scoring: Scoring) -> Steps[Run]:
-    settings = scoring.settings
-    sheets = [_Sheet(i.case, i.output) if i.output else None for i in production.items]
+    sheets = [_Sheet(i.case, i.output, i.repeat) if i.output else None for i in production.items]
     filled = [sheet for sheet in sheets if sheet]
     tracebacks = {"": production.traceback}
 
-    refusals = yield from detect([(sheet.case, sheet.output) for sheet in filled], settings)
+    refusals = yield from scoring.refusals.detect([sheet.item for sheet in filled])
     for sheet, refusal in zip(filled, refusals, strict=True):
         sheet.refused = bool(refusal.value)
     for metric in scoring.metrics:
-        asked = [sheet for sheet in filled if not _settled_by_rule(sheet, metric, settings)]
-        tally = yield from measure(metric, [(s.case, s.output) for s in asked], settings)
+        asked = [sheet for sheet in filled if not _settled_by_rule(sheet, metric, scoring)]
+        tally = yield from measure(metric, [sheet.item for sheet in asked], scoring.harness)
         tracebacks[metric.name] = tally.traceback
         for sheet, attempt in zip(asked, tally.attempts, strict=True):
             sheet.enter(metric.spec, attempt)
     for sheet, refusal in zip(filled, refusals, strict=True):
         if scoring.answer_rate and sheet.case.id in scoring.calls_for_answer:
-            sheet.enter(scoring.answer_rate, Attempt(not sheet.refused, error=refusal.error))
+            answered = Attempt(not sheet.refused, error=refusal.error)
+            sheet.enter(scoring.answer_rate, UNPAID if refusal is UNPAID else answered)
 
     trials: defaultdict[str, list[Trial]] = defaultdict(list)
     for item, filled_in in zip(production.items, sheets, strict=True):
@@ -132,9 +95,9 @@ def score(production: Production, scoring: Scoring) -> Steps[Run]:
     )
 
 
-def _settled_by_rule(sheet: _Sheet, metric: Metric, settings: Settings) -> bool:
+def _settled_by_rule(sheet: _Sheet, metric: Metric, scoring: Scoring) -> bool:
     """Where there is no answer to give, a built-in measure of the answer wants a refusal."""
-    if sheet.case.answerable is not False or settings.refusals is False:
+    if sheet.case.answerable is not False or not scoring.refusals.counted:
         return False
     if not metric.quality or metric.spec.reads != "answer" or sheet.output.text is None:
         return False

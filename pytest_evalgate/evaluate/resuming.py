@@ -1,0 +1,42 @@
+"""Opens a gate's journal, and takes up an interrupted run if nothing has changed since."""
+
+import os
+from pathlib import Path
+
+from pytest_evalgate.evaluate.setup import Job
+from pytest_evalgate.files.git import tree_state
+from pytest_evalgate.judge.cache import FOLDER
+from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.secrets import Redact
+from pytest_evalgate.records.words import listing
+from pytest_evalgate.runner.journal import Journal
+
+
+def open_journal(job: Job, plan: str, redact: Redact) -> tuple[Journal, list[Finding]]:
+    """`plan` is a hash of the cases and of the settings that shape an output."""
+    written = [Path(os.path.relpath(p, job.root)).as_posix() for p in job.mode.outputs]
+    baselines = Path(os.path.relpath(job.baseline_path.parent, job.root)).as_posix() + "/"
+    tree = {
+        name: state
+        for name, state in tree_state(job.root).items()
+        if name not in written and not name.startswith(baselines)
+    }
+    part = (
+        "-{}-of-{}".format(*job.mode.shard) if job.mode.shard else "-smoke" * bool(job.mode.smoke)
+    )
+    path = job.root / FOLDER / f"outputs-{job.baseline_path.stem}{part}.jsonl"
+    journal = Journal(path, tree | {"the gate's cases or config": plan}, redact)
+
+    def written_by_that_run(name: str) -> bool:
+        file = job.root / name
+        return (
+            file.suffix != ".py" and file.is_file() and file.stat().st_mtime <= path.stat().st_mtime
+        )
+
+    changed = journal.resume(written_by_that_run) if job.mode.resume else []
+    if changed is None:
+        return journal, [Finding("note", "Resume", "there was no interrupted run to resume")]
+    if changed:
+        advice = f"Changed since: {listing(changed)}. An old output would hide that change."
+        return journal, [Finding("warning", "Resume", "every case was run again", advice)]
+    return journal, []

@@ -1,0 +1,99 @@
+"""What git knows: files as committed on another ref, and whether the tree has changed."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_evalgate.records.errors import InputError
+
+MOST_FILES_WATCHED = 20_000
+_NOT_SOURCE = ("__pycache__", "node_modules", "site-packages")
+
+
+def _git(folder: Path, *arguments: str) -> str | None:
+    try:
+        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return done.stdout.decode("utf-8-sig", "replace")
+
+
+def commit_of(ref: str, root: Path) -> str | None:
+    found = _git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    return found and found.strip()
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """A project's files on some commit. Paths are from the project's root."""
+
+    ref: str
+    commit: str
+    root: Path
+
+    def paths(self) -> list[str]:
+        return self._read("ls-tree", "-r", "-z", "--name-only", self.commit).split("\0")[:-1]
+
+    def text(self, path: str) -> str:
+        return self._read("cat-file", "blob", f"{self.commit}:./{path}")
+
+    def _read(self, *arguments: str) -> str:
+        if (output := _git(self.root, *arguments)) is None:
+            raise InputError(f"git could not read {self.ref}. {_how_to_fetch(self.ref)}")
+        return output
+
+
+def snapshot(ref: str, root: Path) -> Snapshot:
+    """A ref that is not there must never pass for a ref with no baseline."""
+    if commit := commit_of(ref, root):
+        return Snapshot(ref, commit, root)
+    if _git(root, "rev-parse", "--git-dir") is None:
+        raise InputError(
+            f"{ref} can't be read: git is missing, or finds no repository here that it trusts. "
+            "See what `git status` says. --evalgate-base= (empty) skips the comparison."
+        )
+    raise InputError(f"{ref} is not in this clone. {_how_to_fetch(ref)}")
+
+
+def _how_to_fetch(ref: str) -> str:
+    branch = ref.removeprefix("origin/")
+    wanted = shlex.quote(f"{branch}:refs/remotes/{ref}" if branch != ref else f"{ref}:{ref}")
+    return f"Fetch it first: git fetch --depth=1 origin {wanted}"
+
+
+def tree_state(root: Path) -> dict[str, str]:
+    """Differs after any edit: the commit, and each file that the commit does not vouch for."""
+    commit = commit_of("HEAD", root)
+    changed = commit and _git(root, "diff", "--name-only", "--relative", "-z", "HEAD")
+    others = commit and _git(root, "ls-files", "--others", "--exclude-standard", "-z")
+    names = f"{changed or ''}{others or ''}".split("\0")[:-1] if commit else _all_files(root)
+    state = {"the commit": commit or ""}
+    for name in (name for name in names if _is_source(name)):
+        if len(state) > MOST_FILES_WATCHED:  # too many to vouch for, so never the same twice
+            return {f"more than {MOST_FILES_WATCHED:,} uncommitted files": os.urandom(8).hex()}
+        try:
+            stat = (root / name).stat()
+            state[name] = f"{stat.st_size} {stat.st_mtime_ns}"
+        except OSError:
+            state[name] = "gone"
+    return state
+
+
+def _is_source(name: str) -> bool:
+    """Not what a run itself tends to write."""
+    *folders, file = name.split("/")
+    return not file.endswith(".log") and not any(map(_is_byproduct, folders))
+
+
+def _is_byproduct(folder: str) -> bool:
+    return folder.startswith(".") or folder in _NOT_SOURCE
+
+
+def _all_files(root: Path) -> Iterator[str]:
+    for folder, subfolders, files in os.walk(root):
+        subfolders[:] = [name for name in subfolders if not _is_byproduct(name)]
+        within = Path(folder).relative_to(root)
+        yield from ((within / file).as_posix() for file in files)

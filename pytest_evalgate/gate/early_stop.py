@@ -1,0 +1,65 @@
+"""Is the answer plain before the last case? Looking early spends a little of alpha."""
+
+from collections.abc import Callable, Set
+from dataclasses import replace
+
+from pytest_evalgate.gate import faults
+from pytest_evalgate.gate.control_outcome import is_detected
+from pytest_evalgate.gate.evidence import Evidence
+from pytest_evalgate.gate.liveness import needs_probe
+from pytest_evalgate.gate.order import Groups
+from pytest_evalgate.gate.pairing import comparable, pair_cases
+from pytest_evalgate.gate.regression import regressed_names, run_tests
+from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.run import Run
+from pytest_evalgate.records.runs import ControlRun, Runs
+from pytest_evalgate.records.settings import Settings
+from pytest_evalgate.records.words import count
+
+# Shares of alpha. At 0.05, a look asks for a one-sided p under 0.0005, and the last for 0.045.
+EACH_LOOK = 0.02
+LAST_LOOK = 0.9
+
+
+def plainly_regressed(run: Run, baseline: Run, settings: Settings) -> bool:
+    """Also without the cases that failed: a few errors must not end a run."""
+    pairs = pair_cases(baseline, run).pairs
+    specs = [spec for spec in run.metrics if comparable(spec, baseline)]
+    regressed = regressed_names(run_tests(pairs, specs, settings, EACH_LOOK))
+    if regressed and faults.task_errors(run):
+        regressed &= faults.regressed_without_errors(pairs, specs, settings, EACH_LOOK)
+    return bool(regressed)
+
+
+def plainly_detected(
+    arm: ControlRun, candidate: Run, baseline: Run | None, settings: Settings
+) -> bool:
+    if arm.control.expect == "not_worse":  # its point is that nothing falls, which takes all cases
+        return False
+    constant = {s.name for s in candidate.metrics if needs_probe(s, [candidate, arm.run])}
+    evidence = Evidence(candidate=candidate, baseline=baseline)
+    return is_detected(arm, evidence, constant, settings, EACH_LOOK)
+
+
+def replay(run: Run, stages: Groups, is_plain: Callable[[Run], bool]) -> tuple[Run | None, int]:
+    """What a run that could stop would have kept (None: everything), and how often it looked."""
+    reached: set[str] = set()
+    for looks, stage in enumerate(stages[:-1], 1):
+        reached.update(stage)
+        if is_plain(so_far := _only(run, reached)):
+            return so_far, looks
+    return None, len(stages) - 1
+
+
+def _only(run: Run, ids: Set[str]) -> Run:
+    return replace(run, cases=[case for case in run.cases if case.id in ids])
+
+
+def stop_finding(runs: Runs) -> Finding:
+    done = len(runs.candidate.cases)
+    return Finding(
+        "note",
+        "Stopped",
+        f"stopped early, after {done:,} of {count(done + len(runs.not_run), 'case')}",
+        "The drop is plain, but a stopped estimate overstates its size. No control was run.",
+    )

@@ -1,0 +1,76 @@
+"""A baseline can't be lowered quietly: checks against the base branch and the anchor."""
+
+from collections.abc import Iterator, Sequence
+
+from pytest_evalgate.gate.evidence import Evidence
+from pytest_evalgate.gate.pairing import LEAST_KEPT, comparable, pair_cases
+from pytest_evalgate.gate.regression import movement, run_tests
+from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.run import Run
+from pytest_evalgate.records.settings import Settings
+from pytest_evalgate.records.words import count, listing
+
+# The share of alpha for a test that is made beside the gate's own, so that it adds few false
+# alarms. A slow decline keeps growing, and a lowered baseline does not go away.
+SECOND_TEST = 0.1
+
+ACCEPT = 'If that is intended, record it with --evalgate-update --evalgate-accept="why".'
+
+
+def drops(before: Run, after: Run, settings: Settings, share: float = 1.0) -> list[str]:
+    """Each gated metric that regressed, in words."""
+    specs = [spec for spec in after.metrics if comparable(spec, before)]
+    tested = run_tests(pair_cases(before, after).pairs, specs, settings, share)
+    return [movement(c.sample) for c in tested if c.gated and c.status == "regressed"]
+
+
+def losses(before: Run, after: Run, not_run: Sequence[str] = ()) -> list[str]:
+    """What `before` checked and `after` no longer does, in words."""
+    pairing = pair_cases(before, after, not_run)
+    no_longer_held = [new for old, new in pairing.pairs if old.must_pass and not new.must_pass]
+    kinds = {
+        "removed": pairing.removed,
+        "edited": pairing.edited,
+        "no longer must_pass": no_longer_held,
+    }
+    lost = [
+        f"{count(len(cases), 'case')} {kind} ({listing([case.id for case in cases], 3)})"
+        for kind, cases in kinds.items()
+        if cases
+    ]
+    for old in (spec for spec in before.metrics if not spec.advisory):
+        new = after.spec(old.name)
+        if new is None or new.advisory or not comparable(new, before):
+            how = "removed" if new is None else "made advisory" if new.advisory else "changed"
+            lost.append(f"metric {old.name} {how}")
+    return lost
+
+
+def base_findings(evidence: Evidence, settings: Settings) -> Iterator[Finding]:
+    base, own = evidence.base, evidence.baseline
+    if base is None or own is None:
+        return
+    theirs = base.run or own
+    if base.accepted is not None:
+        given_up = [*drops(theirs, own, settings), *losses(theirs, own)]
+        what = f"accepted against {base.ref}" + (f": {listing(given_up)}" if given_up else "")
+        yield Finding("warning", "Accepted", what, f'The reason: "{base.accepted}"')
+        theirs = own  # the reason covers what was recorded with it, and nothing since
+    elif base.run and (lowered := drops(theirs, own, settings, SECOND_TEST)):
+        what = f"the baseline was lowered: {listing(lowered)} against {base.ref}"
+        yield Finding("regressed", "Base", what, ACCEPT, mended_by_recording=True)
+    if lost := losses(theirs, evidence.candidate, evidence.not_run):
+        what = f"against {base.ref}, {listing(lost)}"
+        yield Finding("invalid", "Base", what, ACCEPT, mended_by_recording=True)
+
+
+def anchor_findings(evidence: Evidence) -> Iterator[Finding]:
+    anchor, run = evidence.anchor, evidence.candidate
+    if anchor is None:
+        return
+    paired = len(pair_cases(anchor, run).pairs) + len(evidence.not_run)
+    unguarded = [s.name for s in run.metrics if not s.advisory and not comparable(s, anchor)]
+    if unguarded or paired < LEAST_KEPT * len(anchor.cases):
+        why = f"It does not cover {listing(unguarded)}." if unguarded else "Its cases have changed."
+        advice = f"{why} Set a new one with --evalgate-anchor."
+        yield Finding("warning", "Anchor", "the anchor is out of date", advice)

@@ -1,0 +1,84 @@
+"""Checks the command line, and says what it asks for."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from pytest_evalgate.evaluate.setup import Mode
+
+_FORMATS = ("json", "html", "csv")
+_CONFLICTS = {
+    "smoke": ("update", "anchor", "shard", "prune"),
+    "shard": ("anchor", "accept", "prune"),
+}
+
+
+def mode_of(config: pytest.Config) -> Mode:
+    given = config.option
+    _refuse_conflicts(config)
+    recording = given.evalgate_update or given.evalgate_anchor
+    return Mode(
+        recording=recording,
+        accept=_reason(given.evalgate_accept, recording or given.evalgate_prune),
+        anchor=given.evalgate_anchor,
+        base=_base(given.evalgate_base),
+        fast=given.evalgate_fast,
+        ablate=given.evalgate_ablate,
+        smoke=_smoke(given.evalgate_smoke),
+        shard=_shard(given.evalgate_shard, given.evalgate_json),
+        resume=given.evalgate_resume,
+        use_cache=not given.evalgate_no_cache,
+        outputs=list(output_paths(config).values()),
+    )
+
+
+def output_paths(config: pytest.Config) -> dict[str, Path]:
+    paths = {}
+    for kind in _FORMATS:
+        option = f"--evalgate-{kind}"
+        if (given := config.getoption(option)) is None:
+            continue
+        path = paths[kind] = config.invocation_params.dir / Path(given).expanduser()
+        if path.is_dir() or path.suffix == ".py":  # a forgotten value takes the next argument
+            raise pytest.UsageError(f"{option} needs a file to write, not {given!r}: {option}=PATH")
+    return paths
+
+
+def _refuse_conflicts(config: pytest.Config) -> None:
+    for option, others in _CONFLICTS.items():
+        for other in others:
+            if config.getoption(f"evalgate_{option}") and config.getoption(f"evalgate_{other}"):
+                raise pytest.UsageError(f"--evalgate-{option} does not go with --evalgate-{other}.")
+
+
+def _reason(given: str | None, stores: bool) -> str | None:
+    if given is not None and not stores:
+        raise pytest.UsageError("--evalgate-accept stores a reason, so add --evalgate-update.")
+    if given is not None and not given.strip():
+        raise pytest.UsageError('--evalgate-accept needs a reason: --evalgate-accept="why".')
+    return given and given.strip()
+
+
+def _base(given: str | None) -> str | None:
+    """GitHub sets this variable on a pull request alone."""
+    target = os.environ.get("GITHUB_BASE_REF")
+    return (target and f"origin/{target}" if given is None else given) or None
+
+
+def _smoke(given: int | None) -> int | None:
+    if given is not None and given < 1:
+        raise pytest.UsageError("--evalgate-smoke needs a number of cases: --evalgate-smoke=5.")
+    return given
+
+
+def _shard(given: str | None, json_path: str | None) -> tuple[int, int] | None:
+    if given is None:
+        return None
+    found = re.fullmatch(r"(\d{1,4})/(\d{1,4})", given.strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise pytest.UsageError(f"--evalgate-shard takes i/n, from 1/n to n/n, not {given!r}.")
+    if json_path is None:
+        raise pytest.UsageError("A shard's only product is its result: add --evalgate-json=PATH.")
+    return int(found[1]), int(found[2])

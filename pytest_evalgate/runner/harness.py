@@ -1,0 +1,70 @@
+"""What all arms of one gate share while they run, and the account of what they cost."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from pytest_evalgate.judge.meter import BudgetSpent
+from pytest_evalgate.judge.options import read_options
+from pytest_evalgate.judge.reply import Reply
+from pytest_evalgate.judge.services import Services
+from pytest_evalgate.records.cost import ArmCost
+from pytest_evalgate.records.settings import Settings
+from pytest_evalgate.runner.batch import Tally
+from pytest_evalgate.runner.journal import Journal
+from pytest_evalgate.runner.task import Task
+
+
+class Harness:
+    def __init__(
+        self, task: Task, settings: Settings, services: Services, journal: Journal, cases: int
+    ) -> None:
+        self.task = task
+        self.settings = settings
+        self.services = services
+        self.journal = journal
+        # Of the whole gate, also where an arm runs a few cases at a time.
+        self.allowed_errors = settings.allowed_errors(cases * settings.repeats)
+        self.budget_spent: BudgetSpent | None = None
+        self._runs: Counter[str] = Counter()
+        self._seconds: defaultdict[str, float] = defaultdict(float)
+
+    @contextmanager
+    def charging(self, arm: str) -> Iterator[None]:
+        self.services.meter.arm, started = arm, time.perf_counter()
+        yield
+        self._seconds[arm] += time.perf_counter() - started
+
+    def chat(self, messages: Any, *, model: str | None, **request: Any) -> Reply:
+        """The reply names the model as it was asked for, which is how `prices` names it."""
+        reply = self.services.chat(messages, model=model, **request)
+        return replace(reply, model=model or read_options(self.settings.judge, for_task=True).model)
+
+    def count_runs(self, runs: int) -> None:
+        self._runs[self.services.meter.arm] += runs
+
+    def cut_short(self, tally: Tally) -> bool:
+        """Whether the budget ended this batch. Any other reason to stop ends the gate."""
+        if isinstance(tally.stopped_by, BudgetSpent):
+            self.budget_spent = self.budget_spent or tally.stopped_by
+        elif tally.stopped_by:
+            raise tally.stopped_by
+        return tally.stopped_by is not None
+
+    def costs(self) -> list[ArmCost]:
+        """An arm that ran no task and asked no model is left out."""
+        spend = self.services.meter.spend
+        costs = [
+            ArmCost(
+                arm=arm,
+                runs=self._runs[arm],
+                seconds=round(seconds, 3),
+                task=spend(arm, "task"),
+                judge=spend(arm, "judge"),
+            )
+            for arm, seconds in self._seconds.items()
+        ]
+        return [cost for cost in costs if cost.runs or cost.judge.calls or cost.judge.cached]

@@ -1,0 +1,92 @@
+"""Each output as it arrives, so that an interrupted run can be resumed.
+
+One line of JSON for each, appended by one write. The first line says which tree it ran on.
+"""
+
+import contextlib
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from pytest_evalgate.judge.folder import make_folder
+from pytest_evalgate.records.case import Output, supplied
+from pytest_evalgate.records.plain import plain
+from pytest_evalgate.records.secrets import Redact
+from pytest_evalgate.runner.arm import Trace
+
+_LISTS = ("contexts", "ranking", "candidates", "tool_calls")
+
+
+class Journal:
+    """A fault only ends the journal, never the run."""
+
+    def __init__(self, path: Path, tree: Mapping[str, str], redact: Redact) -> None:
+        self.recalled = 0
+        self._path = path
+        self._tree = tree
+        self._redact = redact
+        self._earlier: dict[str, list[Any]] = {}
+        self._file: BinaryIO | None = None
+        self._writable = True
+
+    def resume(self, is_byproduct: Callable[[str], bool]) -> list[str] | None:
+        """Take up an earlier run. Returns what has changed since, or None if there was none.
+
+        `is_byproduct` is asked about each file that is new since that run began.
+        """
+        try:
+            first, *lines = self._path.read_bytes().splitlines()
+            then = dict(json.loads(first))
+        except (OSError, ValueError, TypeError):
+            return None
+        changed = sorted(k for k in then.keys() | self._tree if then.get(k) != self._tree.get(k))
+        changed = [name for name in changed if name in then or not is_byproduct(name)]
+        for line in () if changed else lines:
+            with contextlib.suppress(ValueError, TypeError):  # a kill can leave half a line
+                key, *entry = json.loads(line)
+                self._earlier[key] = entry
+        return changed
+
+    def recall(self, key: str) -> tuple[Output, Trace] | None:
+        if key not in self._earlier:
+            return None
+        output, passed, changed, read_config = self._earlier.pop(key)
+        self.recalled += 1
+        trace = Trace(passed=passed, changed=tuple(changed), read_config=read_config)
+        return Output(**output), trace
+
+    def write(self, key: str, output: Output, trace: Trace) -> None:
+        """An output that JSON can't hold whole, or that holds a key, will be produced again."""
+        if not self._writable:
+            return
+        fields = {"text": output.text, "latency": output.latency, "refusal": output.refusal}
+        stored: dict[str, Any] = {**fields, "meta": output.meta, "usage": plain(output.usage)}
+        stored |= {name: items for name in _LISTS if supplied(items := getattr(output, name))}
+        try:
+            line = json.dumps([key, stored, trace.passed, trace.changed, trace.read_config])
+            if self._redact(line) == line:
+                (self._file or self._open()).write(f"\n{line}".encode())
+        except (TypeError, ValueError, RecursionError):
+            return
+        except OSError:
+            self._writable = False
+
+    def _open(self) -> BinaryIO:
+        make_folder(self._path.parent)
+        goes_on = bool(self._earlier or self.recalled)
+        self._file = self._path.open("ab" if goes_on else "wb", buffering=0)
+        if not goes_on:
+            self._file.write(json.dumps(self._tree).encode())
+        return self._file
+
+    def close(self) -> None:
+        if self._file:
+            with contextlib.suppress(OSError), self._file:
+                self._path.touch()  # its time is then when the run ended
+            self._file = None
+
+    def discard(self) -> None:
+        self.close()
+        with contextlib.suppress(OSError):
+            self._path.unlink()

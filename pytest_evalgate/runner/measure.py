@@ -1,0 +1,82 @@
+"""Calls one metric on many outputs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from pytest_evalgate.judge.services import Services
+from pytest_evalgate.records.case import Case, Output
+from pytest_evalgate.records.metric import Metric, MetricSpec, Score
+from pytest_evalgate.records.plain import digest
+from pytest_evalgate.records.words import clip
+from pytest_evalgate.runner.batch import NOT_RUN, Attempt, Batch, Steps, Tally, is_async
+from pytest_evalgate.runner.harness import Harness
+
+# Single-precision arithmetic gives a cosine of 1.0000001.
+_OVERSHOOT = 1e-6
+
+# In place of a call that the budget did not reach: no score, and no error either.
+UNPAID = Attempt()
+
+
+class Item(NamedTuple):
+    case: Case
+    output: Output
+    repeat: int = 0
+
+
+def bound(metric: Metric, services: Services) -> Metric:
+    """With the judge or model of this run, which then belongs to its fingerprint."""
+    if metric.prepare is None:
+        return metric
+    scorer, spec = metric.prepare(services), metric.spec
+    if scorer.settings:
+        spec = replace(spec, fingerprint=digest([spec.fingerprint, scorer.settings]))
+    return replace(metric, spec=spec, scorer=scorer)
+
+
+def measure(metric: Metric, items: Sequence[Item], harness: Harness) -> Steps[Tally]:
+    """Plain metrics run one at a time on the test's thread; async ones as the task does."""
+    settings = harness.settings
+    batch = Batch(label=metric.name, calls=(), allowed_errors=harness.allowed_errors)
+    if scorer := metric.scorer:
+        if scorer.warm_up and items:  # if this fails, each case then reports why
+            pairs = [(item.case, item.output) for item in items]
+            harness.cut_short((yield replace(batch, calls=[partial(scorer.warm_up, pairs)])))
+        calls = [partial(scorer.score, *item) for item in items]
+        batch = replace(batch, calls=calls, concurrency=scorer.threads)
+    else:
+        calls = [partial(metric.function, item.case, item.output) for item in items]
+        batch = replace(batch, calls=calls, retries=settings.retries)
+        if is_async(metric.function):
+            batch = replace(
+                batch, is_async=True, concurrency=settings.concurrency, timeout=settings.timeout
+            )
+    tally = yield batch
+    if harness.cut_short(tally):
+        tally.attempts = [UNPAID if attempt is NOT_RUN else attempt for attempt in tally.attempts]
+    return tally
+
+
+def checked_value(returned: Any, spec: MetricSpec) -> float | None:
+    given = returned.value if isinstance(returned, Score) else returned
+    if given is None:
+        return None
+    is_array = getattr(given, "ndim", 0) > 0
+    if isinstance(given, str) or is_array or not hasattr(given, "__float__"):
+        raise ValueError(
+            f"it returned {clip(repr(given), 60)}. Return a number, a bool, a Score or None"
+        )
+    value = math.inf if isinstance(given, int) and abs(given) > 1e300 else float(given)
+    if not math.isfinite(value):
+        raise ValueError(f"it returned {value}. Return None where it does not apply")
+    low = -math.inf if spec.low is None else spec.low
+    high = math.inf if spec.high is None else spec.high
+    if not low - _OVERSHOOT <= value <= high + _OVERSHOOT:
+        raise ValueError(
+            f"it returned {value:g}, outside its range of {low:g} to {high:g}. "
+            "Declare another with @metric(range=(lowest, highest))"
+        )
+    return min(high, max(low, value))

@@ -1,0 +1,40 @@
+"""Turns each function in `slices` into tags on the candidate's cases."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from pytest_evalgate.records.metric import metric
+from pytest_evalgate.records.plain import as_text
+from pytest_evalgate.records.run import Run
+from pytest_evalgate.records.words import clip
+from pytest_evalgate.runner.batch import Steps
+from pytest_evalgate.runner.measure import Item, measure
+from pytest_evalgate.runner.produce import Produced
+from pytest_evalgate.runner.score import Scoring
+
+LONGEST_VALUE = 80
+
+
+def with_slice_tags(run: Run, produced: Sequence[Produced], scoring: Scoring) -> Steps[Run]:
+    """Each is shown a case's first output. Where it raises, the tag is "name=error"."""
+    functions = scoring.harness.settings.slices
+    if not functions:
+        return run
+    firsts = {i.case.id: Item(i.case, i.output) for i in reversed(produced) if i.output}
+    tags, tracebacks = defaultdict(list), dict(run.tracebacks)
+    for function in map(metric, functions):
+        tally = yield from measure(function, list(firsts.values()), scoring.harness)
+        if tally.traceback:
+            tracebacks[f"slice {function.name}"] = scoring.redact(tally.traceback)
+        for case, attempt in zip(firsts, tally.attempts, strict=True):
+            if value := "error" if attempt.error else scoring.redact(_label(attempt.value)):
+                tags[case].append(f"{function.name}={clip(value, LONGEST_VALUE)}")
+    cases = [replace(case, tags=[*case.tags, *tags[case.id]]) for case in run.cases]
+    return replace(run, cases=cases, tracebacks=tracebacks)
+
+
+def _label(value: Any) -> str:
+    text = "" if value is None else as_text(value)
+    return {"true": "yes", "false": "no"}.get(text, text)

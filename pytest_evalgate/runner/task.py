@@ -1,0 +1,105 @@
+"""The user's task, and how it is called: here, or by an executor's worker."""
+
+import asyncio
+import inspect
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import Executor, wait
+from dataclasses import replace
+from typing import Any
+
+from pytest_evalgate.records.case import Case
+from pytest_evalgate.records.errors import InputError
+from pytest_evalgate.runner.arm import Arm, ArmPlan, Trace
+from pytest_evalgate.runner.batch import CallTimeoutError, is_async
+from pytest_evalgate.runner.threads import DaemonThread, result_of
+
+
+class Task:
+    """A function that takes `case` or `case, arm`."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            kind = type(function).__name__
+            raise InputError(
+                f"run() takes the task itself, as in evalgate.run(answer), not a {kind}."
+            )
+        self.function = function
+        self.is_async = is_async(function)
+        signature = inspect.signature(function)
+        named = signature.parameters.get("arm")
+        self._arm_by_name = named is not None and named.kind is not named.POSITIONAL_ONLY
+        self.takes_arm = named is not None or not _binds(signature, 1) or _is_open(signature)
+        if not _binds(signature, 1 + self.takes_arm) and not self._arm_by_name:
+            raise InputError(f"The task must take (case) or (case, arm), not {signature}.")
+
+    def __call__(self, plan: ArmPlan, case: Case, repeat: int, trace: Trace) -> Any:
+        if isinstance(case.input, list | dict):  # a chat loop appends to its messages
+            case = replace(case, input=_copied(case.input))
+        if not self.takes_arm:
+            return self.function(case)
+        arm = Arm(plan, case, repeat, trace)
+        return self.function(case, arm=arm) if self._arm_by_name else self.function(case, arm)
+
+    async def remotely(
+        self,
+        executor: Executor,
+        timeout: float | None,
+        plan: ArmPlan,
+        case: Case,
+        repeat: int,
+        trace: Trace,
+    ) -> Any:
+        lender = {case.id: plan.lenders[case.id]} if case.id in plan.lenders else {}
+        portable = replace(plan, lenders=lender, chat=None)
+        # Dask reuses the result of a call whose arguments it has seen.
+        unique = uuid.uuid4().hex
+        future = executor.submit(_in_worker, self, timeout, portable, case, repeat, unique)
+        try:
+            value, theirs = await result_of(future)
+        finally:
+            future.cancel()
+        trace.take(theirs)
+        return value
+
+
+def _in_worker(
+    task: Task, timeout: float | None, plan: ArmPlan, case: Case, repeat: int, unique: str
+) -> tuple[Any, Trace]:
+    """The clock starts here, so that time in the executor's queue does not count."""
+
+    def call() -> tuple[Any, Trace]:
+        trace, started = Trace(), time.perf_counter()
+        value = task(plan, case, repeat, trace)
+        value = asyncio.run(value) if inspect.iscoroutine(value) else value
+        trace.seconds = time.perf_counter() - started
+        return value, trace
+
+    if timeout is None:
+        return call()
+    thread = DaemonThread()
+    future = thread.submit(call)
+    thread.retire()
+    if not wait([future], timeout).done:
+        raise CallTimeoutError(f"no result after {timeout:g} s")
+    finished: tuple[Any, Trace] = future.result()
+    return finished
+
+
+def _binds(signature: inspect.Signature, arguments: int) -> bool:
+    try:
+        signature.bind(*[None] * arguments)
+    except TypeError:
+        return False
+    return True
+
+
+def _is_open(signature: inspect.Signature) -> bool:
+    return any(p.kind is p.VAR_POSITIONAL for p in signature.parameters.values())
+
+
+def _copied(value: Any) -> Any:
+    if type(value) is list:
+        return [_copied(item) for item in value]
+    return {key: _copied(item) for key, item in value.items()} if type(value) is dict else value
