@@ -53,7 +53,7 @@ def _case(row: CaseRow) -> Mapping[str, object]:
     more = {
         "Expected": "\n".join(case.expected),
         "Group": case.group,
-        "Line": str(case.line or ""),
+        "Tags": ", ".join(case.tags),
     }
     flags = {
         "must pass": case.must_pass,
@@ -62,6 +62,7 @@ def _case(row: CaseRow) -> Mapping[str, object]:
     }
     return {
         "id": one_line(case.id),
+        "line": case.line,
         "state": row.state,
         "flags": [flag for flag, raised in flags.items() if raised],
         "tags": list(map(one_line, case.tags)),

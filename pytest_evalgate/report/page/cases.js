@@ -29,15 +29,15 @@ function quotes(pairs, className) {
   );
 }
 
-function caseRows(found, signs) {
+function caseRows(found, signs, names) {
   const name = element("button", { type: "button" }, found.id);
-  const tags = found.tags.length ? [["Tags", found.tags.join(", ")]] : [];
+  const line = found.line ? [["Line in the case file", found.line]] : [];
   const texts = element(
     "dl",
     { className: "texts" },
     ...quotes(found.texts, ""),
     ...quotes(found.reasons, "why"),
-    ...quotes([...found.more, ...tags], "more"),
+    ...quotes([...found.more, ...line], "more"),
   );
   const figures = element(
     "tr",
@@ -46,6 +46,8 @@ function caseRows(found, signs) {
     element("td", {}, ...[found.state, ...found.flags].map(chip)),
     ...found.scores.map((scores, index) => scoreCell(scores, signs[index])),
   );
+  // A narrow screen has no room for columns, and shows these instead.
+  names.forEach((metric, index) => (figures.cells[index + 2].dataset.label = metric));
   const rows = element("tbody", {}, figures);
   if (texts.children.length) {
     rows.append(element("tr", {}, element("td", { colSpan: signs.length + 2 }, texts)));
@@ -57,7 +59,7 @@ function caseRows(found, signs) {
 
 function searchable(found) {
   const texts = [...found.texts, ...found.reasons, ...found.more].map(([, text]) => text);
-  return (found.searchable ??= [found.id, ...found.tags, ...texts].join("\n").toLowerCase());
+  return (found.searchable ??= [found.id, ...texts].join("\n").toLowerCase());
 }
 
 // A metric sorts by its change, worst first; with nothing compared, by its score.
@@ -89,6 +91,7 @@ function setUp(section) {
     part(`[name=${name}]`),
   );
   const headers = [...table.tHead.rows[0].cells];
+  const names = headers.slice(2).map((header) => header.textContent);
   let ordered = cases;
   let matching = cases;
   let first = 0;
@@ -96,7 +99,7 @@ function setUp(section) {
   function draw() {
     const shown = matching.slice(first, first + PAGE);
     for (const rows of [...table.tBodies]) rows.remove();
-    table.append(...shown.map((found) => caseRows(found, signs)));
+    table.append(...shown.map((found) => caseRows(found, signs, names)));
     const [from, to, all] = [first + 1, first + shown.length, matching.length].map((n) =>
       n.toLocaleString("en"),
     );

@@ -1,0 +1,125 @@
+"""The page as a document. test_html_browser.py drives it."""
+
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pytest_evalgate.records.result import MetricResult
+from pytest_evalgate.records.run import Trial
+from pytest_evalgate.report import figures
+from pytest_evalgate.report.case_rows import case_rows
+from pytest_evalgate.report.html import html_report
+from pytest_evalgate.report.html_plots import Axis, forest, lines, spread
+from pytest_evalgate.report.sections import LinePlot, Section
+from tests.report.samples import Page, excused, green, invalid, judged, red, result_of, run_of
+
+
+def page_of(*gates, **more):
+    return Page(html_report(result_of(*gates, **more)))
+
+
+def test_the_verdict_comes_first_and_then_what_to_do():
+    gate = red()
+    text = page_of(gate).text
+    order = [f"REGRESSED {gate.headline}", "pytest --evalgate t.py::bot", "Metrics", "28 worse, 1"]
+    assert sorted(order, key=text.index) == order
+
+
+def test_it_refers_to_nothing_outside_and_its_policy_allows_nothing_else():
+    page = page_of(red(), green())
+    targets = [a[name] for _, a in page.elements for name in ("src", "href") if name in a]
+    assert all(target.startswith(("#", "data:")) for target in targets)
+    (policy,) = (meta["content"] for meta in page.all("meta") if "http-equiv" in meta)
+    assert policy.startswith("default-src 'none';")
+    assert "unsafe" not in policy
+
+
+def test_only_red_gates_start_open_and_they_come_first():
+    page = page_of(green(), *excused(), invalid(), red())
+    assert ["open" in fold for fold in page.all("details")] == [True] * 2 + [False] * 4
+
+
+def test_gates_with_no_figures_say_what_there_is():
+    assert "Set-up" not in page_of(invalid()).text  # the first line has said it
+    assert "INVALID no baseline" in page_of(invalid()).text
+    assert "check -k" in page_of(reasons=["check -k"]).text
+    assert "no per-case records" in page_of(red(runs=None)).text
+    unrecorded = page_of(judged(None, run_of([0.25, 0.75], "new")))
+    assert "0.500" in unrecorded.text
+    assert (len(unrecorded.cases), unrecorded.all("svg")) == (2, [])
+
+
+def test_a_gated_slice_has_a_mark_but_no_histogram_or_column():
+    gate = red()
+    part = replace(gate.metrics[0], name="score[odd]", slice="odd")
+    page = page_of(replace(gate, metrics=[*gate.metrics, part]))
+    assert (len(page.all("circle", "dot")), len(page.all("figure"))) == (2, 1)
+    assert {len(case["scores"]) for case in page.cases} == {1}
+
+
+def test_cases_start_with_the_worst_also_beyond_those_that_the_gate_names():
+    assert [c["id"] for c in page_of(red()).cases] == [f"q{i}" for i in [*range(29, 1, -1), 0, 1]]
+
+
+def test_a_case_with_no_answer_shows_its_ranks_or_its_error():
+    run = run_of([1.0, 1.0], "")
+    trials = [Trial(ranks={"d4": 3}), Trial(error="Timeout")]
+    cases = [replace(case, trials=[t]) for case, t in zip(run.cases, trials, strict=True)]
+    shown = page_of(judged(None, replace(run, cases=cases))).cases
+    said = [dict(case["texts"])["Now"] for case in shown]
+    assert said == ["Relevant: d4 at rank 3", "The task failed: Timeout"]
+
+
+@given(st.lists(st.floats(-1e15, 1e15), min_size=1))
+def test_an_axis_has_a_few_ticks_that_cover_its_values(values):
+    ticks = [float(label) for _, label in Axis(values).ticks]
+    slack = 1e-8 * max(1, *map(abs, values))
+    assert 2 <= len(ticks) <= 7
+    assert ticks[0] - slack <= min(values) <= max(values) <= ticks[-1] + slack
+
+
+def test_the_forest_puts_worse_on_the_left_in_shares_of_each_range():
+    def metric(delta, span, **more):
+        ends = {"ci_low": delta - span / 10, "ci_high": delta + span / 10}
+        return MetricResult(name="m", status="regressed", delta=delta, span=span, **ends, **more)
+
+    drawn = forest(
+        [
+            metric(-0.2, 1),
+            metric(-0.8, 4),
+            metric(0.2, 1, direction="lower"),
+            metric(900, 1, gated=False),
+            MetricResult(name="new", status="too_few"),
+        ]
+    )
+    at = {label: place for place, label in drawn.axis.ticks}
+    assert drawn.marks == [[at["-0.3"], at["-0.2"], at["-0.1"]]] * 3 + [[100] * 3, []]
+    assert at["-0.1"] < at["0"] < 100
+
+
+def test_the_histogram_counts_every_compared_case_once():
+    after = [1.0, 1.0, 0.8, 0.51, 0.5, 0.45]
+    gate = judged(*(run_of(scores, "", direction="lower") for scores in ([0.5] * 6, after)))
+    bars = spread(gate.runs.candidate.metrics[0], list(case_rows(gate)))
+    assert [n for n, _ in bars.worse] == [1, 0, 0, 0, 0, 1, 0, 0, 0, 2]
+    assert ([n for n, _ in bars.better], bars.same) == ([1] + [0] * 9, 1)
+    assert bars.ends == ("+0.500", "-0.500")
+
+
+def test_a_missing_value_breaks_a_line():
+    plot = LinePlot(x_title="k", y_title="f1", x_labels="abcd", lines={"x": [0, 0.5, None, 1]})
+    assert lines(plot).stretches == {"x": [[(12.5, 0), (37.5, 50)], [(87.5, 100)]]}
+
+
+@pytest.mark.parametrize("values", [[0.2, 0.4], [0.3, 0.3], [None, None]])
+def test_each_line_of_a_section_has_its_own_shape_or_dash(monkeypatch, values):
+    named = {f"line {n}": values for n in range(12)}
+    plot = LinePlot(x_title="top_k", y_title="f1", x_labels=["1", "3"], lines=named)
+    monkeypatch.setattr(figures, "diagnosis_sections", lambda _: [Section(title="2x2", plot=plot)])
+    page = page_of(red())
+    dashes = [svg["class"].split()[-1] for svg in page.all("svg") if "viewbox" in svg]
+    shapes = [path["d"] for path in page.all("path", "marker")[-12:]]
+    assert len(set(zip(dashes, shapes, strict=True))) == 12
+    assert "f1 by top_k" in page.text
