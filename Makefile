@@ -1,0 +1,63 @@
+# Each target sets up what it needs in .venv. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PYTEST := $(BIN)/python -m pytest -q
+QUICK := not (slow or model or browser or tool)
+
+.PHONY: demo test test-slow test-models lint schemas serve-model locomo scifact calibration bench
+
+demo: .venv/.core
+	@$(BIN)/python -m examples.support.demo
+
+test: .venv/.dev
+	$(PYTEST) -n auto --maxprocesses=4 -m "$(QUICK)"
+
+# Simulations, many processes, a browser and other programs. A missing program skips its tests.
+test-slow: .venv/.dev
+	$(PYTEST) -n auto --maxprocesses=4 -rs -m "not ($(QUICK)) and not model"
+
+# Downloads small models, and runs one at a time.
+test-models: .venv/.local
+	$(PYTEST) -rs -m model
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+schemas: .venv/.core
+	$(BIN)/python -m tools.make_schemas
+
+serve-model: .venv/.local
+	bash tools/serve_model.sh
+
+locomo: .venv/.local
+	$(PYTEST) --evalgate examples/locomo
+
+scifact: .venv/.local
+	$(BIN)/python -m examples.rerank.study
+
+calibration: .venv/.dev
+	$(BIN)/python -m benchmarks.calibration
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks.speed
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: pyproject.toml | $(BIN)/python
+	$(PIP) -e .
+	@touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	$(PIP) -e ".[dev]"
+	@touch $@ .venv/.core
+
+# The release of torch that the published figures were measured with.
+.venv/.local: .venv/.dev
+	$(PIP) torch==2.13.0
+	$(PIP) -e ".[local]"
+	@touch $@
