@@ -23,9 +23,9 @@ def control_findings(
         yield Finding("invalid", "Unproven", "no control was detected", advice)
 
 
-def _figures(target: TargetResult) -> str:
+def _figures(target: TargetResult, verb: str = "") -> str:
     return (
-        f"{target.metric} {number(target.delta, signed=True)} "
+        f"{target.metric}{verb} {number(target.delta, signed=True)} "
         f"{interval(target.ci_low, target.ci_high)}, {p_text(target.p_value)}, n={target.n}"
     )
 
@@ -47,13 +47,13 @@ def _sentence(arm: ControlRun, result: ControlResult) -> Finding:
         return say("warning", "is inconclusive", f"{advice} It needs {target.cases_needed}.")
     if result.outcome == "detected":
         advice = f"{control.shows} This does not prove {control.does_not_show}."
-        advice += " It stopped once detected, which overstates its size." * result.stopped_early
+        advice += " It stopped early, which overstates the effect." * result.stopped_early
         return say("note", f"detected: {_figures(target)}", advice)
     if result.outcome == "level":
         advice = "It is not worse, which does not prove that the gate can see a change."
         return say("note", f"is level: {_figures(target)}", advice)
     if result.outcome == "no_headroom":
-        advice = f"{_figures(target)}, with only {number(target.room)} left to move. "
+        advice = f"{_figures(target)}, with {number(target.room)} left to move. "
         if control.expect == "down":
             return say("warning", "has no headroom", advice + "Try controls.gold_answer().")
         advice += "Add a sabotage control, such as controls.swap_answers(), which works here."
@@ -64,7 +64,11 @@ def _sentence(arm: ControlRun, result: ControlResult) -> Finding:
             f"takes about {count(target.cases_needed or 0, 'case')}."
         )
         return say("warning", "is inconclusive", advice)
-    return say("invalid", "was not detected", f"{_figures(target)}, {_what_to_check(arm, target)}")
+    return say(
+        "invalid",
+        "was not detected",
+        f"{_figures(target, ' changed by')}, {_what_to_check(arm, target)}",
+    )
 
 
 def _what_to_check(arm: ControlRun, target: TargetResult) -> str:

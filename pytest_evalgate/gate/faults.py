@@ -44,7 +44,7 @@ def _share(errors: int, run: Run) -> str:
 
 
 def _limit(run: Run, settings: Settings) -> str:
-    return f"max_error_rate allows {settings.allowed_errors(calls_in(run)):,}"
+    return f"max_error_rate allows {count(settings.allowed_errors(calls_in(run)), 'failure')}"
 
 
 def task_findings(run: Run, settings: Settings) -> Iterator[Finding]:

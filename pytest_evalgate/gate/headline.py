@@ -21,12 +21,12 @@ def pass_headline(able: Sequence[Comparison], proven: bool, recording: bool) -> 
     """It names the least sensitive metric, so that the line never promises too much."""
     drops = [(c.sample.detectable_drop(c.corrected_alpha), c.sample) for c in able]
     drop, sample = max(drops, key=lambda found: found[0] / found[1].span)
-    way = "fall" if sample.spec.direction == "higher" else "rise"
-    seen = f"{sample.spec.name} {way} {number(drop)}"
+    way = "drop" if sample.spec.direction == "higher" else "rise"
+    seen = f"a {way} of {number(drop)} in {sample.spec.name} would show"
     start = "baseline recorded" if recording else "no drop detected"
     if not recording and any(c.margin is not None and c.fell for c in able):
         start = "no drop beyond the margin"
-    return f"{start}{'' if proven else ', unproven'}; would see {seen}"
+    return f"{start}{'' if proven else ', unproven'}; {seen}"
 
 
 def case_count(pairing: Pairing, comparisons: Sequence[Comparison]) -> str:

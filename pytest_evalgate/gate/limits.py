@@ -91,14 +91,14 @@ def must_pass_findings(
         cases = listing([f"{case} ({missed})" for case, missed in failed.items()], 10)
         twice = " Each was run twice." if evidence.second_tries else ""
         what = f"{count(len(failed), 'must_pass case')} failed"
-        findings.append(Finding("regressed", "Must", what, f"{cases}.{twice}"))
+        findings.append(Finding("regressed", "Required", what, f"{cases}.{twice}"))
     if unchecked:
         what = f"{count(len(unchecked), 'must_pass case')} could not be scored"
         advice = f"{listing(unchecked)}. Mend the metric, or give the case the fields it reads."
-        findings.append(Finding("invalid", "Must", what, advice))
+        findings.append(Finding("invalid", "Required", what, advice))
     if flaky:
         what = f"{count(len(flaky), 'must_pass case')} passed only on the second try"
-        findings.append(Finding("warning", "Must", what, f"{listing(flaky)}."))
+        findings.append(Finding("warning", "Required", what, f"{listing(flaky)}."))
     return findings, list(failed)
 
 

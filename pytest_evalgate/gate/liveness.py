@@ -92,9 +92,9 @@ def _describe(
 ) -> tuple[Level, str, str, str]:
     if state == "insensitive":
         advice = "A control moved other metrics and not {it}, so don't rely on {it} alone."
-        return "warning", "Numb", "{is} insensitive", advice
+        return "warning", "Weak", "{is} insensitive", advice
     value = constant_value([evidence.candidate], spec.name)
-    always = f"{number(value)} on every case"
+    always = f"{number(value)} on every case that it scored"
     if state == "dead":
         return _describe_dead(spec, always, evidence, broken)
     if evidence.from_score_files:
@@ -103,7 +103,17 @@ def _describe(
     if value == spec.best:
         return "note", "Flat", f"{{is}} saturated: {always}", "A drop would still show."
     advice = "Other outputs score differently, so check the task and the cases."
+    advice += _id_example(evidence.candidate) if spec.reads == "ranking" else ""
     return "warning", "Flat", f"{{is}} saturated: {always}", advice
+
+
+def _id_example(run: Run) -> str:
+    """A ranking that never hits usually names its documents in another way than the cases do."""
+    for case in run.cases:
+        if case.relevant and (output := case.trials[0].output) and output.ranking:
+            ids = f"{output.ranking[0]!r} is ranked, and {next(iter(case.relevant))!r} is relevant"
+            return f" Do the ids match? {ids}.".replace("{", "{{").replace("}", "}}")
+    return ""
 
 
 def _describe_dead(
@@ -111,7 +121,7 @@ def _describe_dead(
 ) -> tuple[Level, str, str, str]:
     if evidence.from_score_files:
         advice = "That may guard nothing: check the scorer."
-        return "warning", "Dead", f"{{is}} dead: {always} of both runs", advice
+        return "warning", "Dead", f"{{is}} dead: {always}, in both runs", advice
     seen = f"The score is {always}, and also for an empty or a wrong output."
     if not broken:
         advice = f"{seen} That suits a guard that never fires; otherwise mend or remove {{it}}."

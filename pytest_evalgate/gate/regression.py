@@ -127,14 +127,15 @@ def movement(sample: Sample) -> str:
     return f"{sample.name} {'fell' if change < 0 else 'rose'} {number(abs(change))}"
 
 
-def drop_finding(comparison: Comparison) -> Finding:
+def drop_finding(comparison: Comparison, by_errors: bool) -> Finding:
     sample = comparison.sample
     details = (
         f"From {number(float(sample.before.mean()))} to {number(float(sample.after.mean()))}, "
         f"interval {interval(*sample.interval)}; {count(sample.worse, 'case')} got worse "
         f"and {sample.better:,} better."
     )
-    return Finding("regressed", "Drop", movement(sample), details, mended_by_recording=True)
+    what = movement(sample) + " through errors" * by_errors
+    return Finding("regressed", "Drop", what, details, mended_by_recording=True)
 
 
 def near_miss_findings(comparison: Comparison) -> Iterator[Finding]:
@@ -143,9 +144,12 @@ def near_miss_findings(comparison: Comparison) -> Iterator[Finding]:
     if comparison.status != "no_change" or not comparison.gated or not comparison.fell:
         return
     if sample.p_value >= sample.settings.alpha:
+        if sample.test == "mcnemar" and sample.estimate.p_value < sample.settings.alpha:
+            what = f"{movement(sample)}, but McNemar's test decides ({p_text(sample.p_value)})"
+            yield Finding("note", "Slight", what, "The interval shown is the t test's.")
         return
     if excuse := comparison.excuse():
-        yield Finding("note", "Small", f"{movement(sample)}, but {excuse}")
+        yield Finding("note", "Slight", f"{movement(sample)}, but {excuse}")
         return
     tests = f"{comparison.tests} metrics" if comparison.tests > 1 else "early stopping"
     yield Finding(

@@ -1,6 +1,6 @@
 """Could this gate have seen a drop? Too few pairs, lost scores, `max_mde` and `margin`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.pairing import LEAST_KEPT, Pairing
@@ -60,7 +60,7 @@ def slice_findings(
 
 def _too_few(comparison: Comparison, level: Level) -> Finding:
     sample = comparison.sample
-    have = count(sample.independent, "group" if sample.grouped else "paired case")
+    have = count(sample.independent, "group" if sample.grouped else "scored case")
     fix = (
         "Add cases, or split the groups."
         if sample.grouped
@@ -125,7 +125,7 @@ def sensitivity_findings(comparison: Comparison, recording: bool) -> Iterator[Fi
         yield Finding(
             level,
             "Weak",
-            f"{name} can only show a drop of {number(mde)}, and max_mde is {limit:g}",
+            f"{name} can only show a drop of {number(mde)} or more, and max_mde is {limit:g}",
             "Add cases or repeats, or raise max_mde.",
         )
     if comparison.margin is not None and sample.largest_drop > comparison.margin:
@@ -141,6 +141,13 @@ def sensitivity_findings(comparison: Comparison, recording: bool) -> Iterator[Fi
         yield Finding("note", "Test", what, "McNemar's needs 0/1 scores and no groups.")
 
 
+def unproven_findings(evidence: Evidence, regressed: Set[str]) -> Iterator[Finding]:
+    """A gate that has controls hears from each of them instead."""
+    if not (evidence.controls or evidence.from_score_files or regressed):
+        advice = "Add controls=[controls.swap_answers()], which costs no task call."
+        yield Finding("note", "Unproven", "no control shows that the gate can see a change", advice)
+
+
 def small_suite_findings(able: Sequence[Comparison], settings: Settings) -> Iterator[Finding]:
     if not able or settings.max_broken is not None:
         return
@@ -149,7 +156,7 @@ def small_suite_findings(able: Sequence[Comparison], settings: Settings) -> Iter
     if unnoticed > SMALL_SUITE_SHARE * widest.sample.n:
         yield Finding(
             "warning",
-            "Small",
+            "Size",
             f"up to {unnoticed:,} of {count(widest.sample.n, 'case')} can break unnoticed; "
             "set max_broken=0 if the system is deterministic",
         )

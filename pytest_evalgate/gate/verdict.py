@@ -82,6 +82,7 @@ def decide(gate_id: str, evidence: Evidence, settings: Settings, share: float = 
         findings += strength.slice_findings(slices, evidence, settings)
         for comparison in trusted:
             findings += strength.sensitivity_findings(comparison, evidence.recording)
+        findings += strength.unproven_findings(evidence, regressed)
         findings += strength.small_suite_findings(able if evidence.recording else (), settings)
 
     result = from_findings(gate_id, findings)
@@ -103,6 +104,7 @@ def decide(gate_id: str, evidence: Evidence, settings: Settings, share: float = 
             failed or (() if regressed else broken),
         ),
         cases=len(run.cases),
+        errors=len(faults.task_errors(run)),
         broken=broken,
         added=[case.id for case in pairing.added] if baseline else [],
         removed=[case.id for case in pairing.removed],
@@ -160,8 +162,9 @@ def _drop_findings(
         )
         if faults.is_outage(evidence.candidate, settings):
             regressed -= vanished
-    findings = [drop_finding(c) for c in comparisons if c.name in regressed]
-    findings += faults.caused_by_errors_findings(vanished)
+    findings = [drop_finding(c, c.name in vanished) for c in comparisons if c.name in regressed]
+    if not all(case.errored for case in evidence.candidate.cases):
+        findings += faults.caused_by_errors_findings(vanished)
     for comparison in comparisons:
         findings += near_miss_findings(comparison)
     return findings, regressed

@@ -11,6 +11,7 @@ from pytest_evalgate.files.last_result import keep_last_result
 from pytest_evalgate.gate.verdict import with_findings
 from pytest_evalgate.plugin.census import Census, CensusTaker, inventories
 from pytest_evalgate.plugin.options import output_paths
+from pytest_evalgate.plugin.replay import make_warnings_safe
 from pytest_evalgate.plugin.upkeep import upkeep
 from pytest_evalgate.plugin.worker import shared_name
 from pytest_evalgate.records.codec import decode
@@ -69,6 +70,7 @@ class Controller:
             return
         if session.exitstatus == pytest.ExitCode.USAGE_ERROR:
             return
+        make_warnings_safe(self._config)
         gates = _without_clashes(list((self._planned | self._excused | self._finished).values()))
         reasons, remarks = list(dict.fromkeys(self._reasons)), list[str]()
         if not reasons and session.exitstatus != pytest.ExitCode.INTERRUPTED:

@@ -16,11 +16,11 @@ from pytest_evalgate.plugin import is_gate
 from pytest_evalgate.plugin.census import CensusTaker
 from pytest_evalgate.plugin.fixture import RESULT, EvalGate, failure_line
 from pytest_evalgate.plugin.identity import gate_id, place_of, root_of
+from pytest_evalgate.plugin.replay import make_replay_safe
 from pytest_evalgate.records.codec import encode
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.plain import plain
 from pytest_evalgate.records.result import GateResult
-from pytest_evalgate.report.inert import defused
 from pytest_evalgate.report.junit import junit_properties
 from pytest_evalgate.runner.driver import Driver
 
@@ -49,7 +49,7 @@ class Worker:
         gates = list(filter(is_gate, session.items))
         for item in gates:  # now, so that every worker sees the same clash
             self._owners.setdefault((root_of(item), gate_id(item, {})), item)
-        unfinished = "the gate never finished: its worker crashed, or the run stopped first."
+        unfinished = "the gate never finished: the run was stopped first, or its worker crashed."
         self._plan = {item.nodeid: self._not_run(item, unfinished) for item in gates}
 
     def fixture_for(self, item: pytest.Item) -> EvalGate:
@@ -84,7 +84,7 @@ class Worker:
             vars(report)["evalgate_census"] = json.dumps(plain(self._taker.census))
         if self._in_test_body or not (is_gate(item) or _FIXTURE_USED in item.stash):
             return report
-        report.sections = [(title, defused(text)) for title, text in report.sections]
+        make_replay_safe(report)
         if report.when == "call" or (report.when == "setup" and not report.passed):
             self._attach(item, report)
         return report

@@ -170,6 +170,7 @@ class GateResult:
     costs: Sequence[ArmCost] = field(default=(), repr=False)
     worst: Sequence[CaseChange] = field(default=(), repr=False)
     cases: int = field(default=0, repr=False)  # in this run
+    errors: int = field(default=0, repr=False)  # calls of the task that failed
     broken: Sequence[str] = field(default=(), repr=False)
     added: Sequence[str] = field(default=(), repr=False)
     removed: Sequence[str] = field(default=(), repr=False)

@@ -1,6 +1,7 @@
 """Every setting of a gate: its default, what it accepts, and how layers of them merge."""
 
 import dataclasses
+import inspect
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -220,7 +221,14 @@ def check_setting(name: str, value: Any, where: str) -> None:
         raise InputError(f"{where}: there is no setting {name!r}. {suggest(name, _RULES)}")
     accepts, words = _RULES[name]
     if not (value is None and name in _OPTIONAL) and not accepts(value):
-        raise InputError(f"{where}: {name} must be {words}, not {_brief(value)}.")
+        hint = _hint(value, accepts)
+        raise InputError(f"{where}: {name} must be {words}, not {_brief(value)}.{hint}")
+
+
+def _hint(value: Any, accepts: Callable[[Any], bool]) -> str:
+    if isinstance(value, list | tuple) and any(map(inspect.isfunction, value)):
+        return " A built-in needs its parentheses."
+    return " Put it in a list." if not isinstance(value, list | tuple) and accepts([value]) else ""
 
 
 def _brief(value: Any) -> str:

@@ -24,6 +24,8 @@ def trial_values(case: CaseRun, spec: MetricSpec, view: View = "as_worst") -> li
     values = []
     for trial in case.trials:
         value = trial.scores.get(spec.name)
+        if view == "answered_only" and trial.error is not None:
+            continue
         if trial.error is not None or (
             view == "missing_as_worst" and spec.name in trial.metric_errors
         ):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
+from pytest_evalgate.records.metric import ANSWER_RATE
 from pytest_evalgate.records.result import GateResult, MetricResult
 from pytest_evalgate.records.words import number
 from pytest_evalgate.report.inert import one_line
@@ -12,6 +13,12 @@ from pytest_evalgate.report.wording import status_word
 
 _NARROWEST_PLOT, _WIDEST_PLOT = 9, 21
 _COLOURS: dict[str, Colour] = {"REGRESSED": "red", "DEAD": "yellow", "improved": "green"}
+_STATES = {
+    "proven": "proven: a control moved it",
+    "insensitive": "insensitive: a control did not move it",
+    "saturated": "saturated: one value throughout",
+    "dead": "DEAD",
+}
 
 
 def metric_table(gate: GateResult) -> Iterator[Line]:
@@ -30,7 +37,7 @@ def metric_table(gate: GateResult) -> Iterator[Line]:
         row = f"{cells} {plot.row(metric)} {word}"
         yield from _named(metric.name, name_width, row, _COLOURS.get(word))
     if not all(metric.gated for metric in metrics):
-        yield Line("In brackets: advisory, which never fails the gate.")
+        yield Line("In parentheses: advisory, which never fails the gate.")
 
 
 def _figures(metric: MetricResult) -> list[str]:
@@ -50,12 +57,12 @@ def _means_table(gate: GateResult) -> Iterator[Line]:
         for m in gate.metrics
     ]
     header, *figures = _aligned(rows, gap=2)
-    width = _name_width(gate.metrics, WIDTH - 40)
+    width = _name_width(gate.metrics, WIDTH - 56)
     yield Line(f"{'metric':<{width}} {header}")
     for metric, cells in zip(gate.metrics, figures, strict=True):
-        dead = metric.liveness == "dead"
-        state = ("DEAD" if dead else metric.liveness) if metric.gated else "advisory"
-        yield from _named(metric.name, width, f"{cells}  {state}", "yellow" if dead else None)
+        state = _STATES.get(metric.liveness, "") if metric.gated else "advisory"
+        state = "" if metric.name == ANSWER_RATE and metric.liveness == "saturated" else state
+        yield from _named(metric.name, width, f"{cells}  {state}", _COLOURS.get(state))
 
 
 def refusal_table(metrics: Sequence[MetricResult]) -> Iterator[Line]:
@@ -99,6 +106,7 @@ class _Plot:
     def __init__(self, metrics: Sequence[MetricResult], width: int) -> None:
         self.width = max(width, _NARROWEST_PLOT)
         scaled = [point for metric in metrics if metric.gated for point in self._points(metric)]
+        scaled = scaled if any(scaled) else [p for metric in metrics for p in self._points(metric)]
         left, right = -min([0.0, *scaled]), max([0.0, *scaled])
         share = left / (left + right) if left + right else 0.5
         self.zero = min(self.width - 3, max(len("worse "), round(share * (self.width - 1))))

@@ -27,7 +27,10 @@ _LEVEL_COLOURS: dict[Level, Colour] = {"regressed": "red", "invalid": "red", "wa
 
 
 def terminal_report(result: Result) -> list[Line]:
-    blocks = [[Line(line, "red", True) for line in wrap(f"INVALID: {r}")] for r in result.reasons]
+    blocks = [
+        [Line(line, "red", True) for line in wrap(f"INVALID: {r}", rest="  ")]
+        for r in result.reasons
+    ]
     blocks += [list(_gate(gate)) for gate in worst_first(result.gates)]
     if len(result.gates) > 1 or result.warnings:
         blocks.append(list(_totals(result)))
@@ -48,7 +51,8 @@ def _gate(gate: GateResult) -> Iterator[Line]:
     for line in wrap(first_line(gate), rest="  "):
         yield Line(line, "yellow" if gate.partial else _VERDICT_COLOURS[gate.verdict], bold=True)
     yield Line(one_line(f"in {gate.id}"))
-    if gate.metrics:
+    outage = gate.verdict == "invalid" and 2 * gate.errors > gate.cases  # its figures are no scores
+    if gate.metrics and not outage:
         yield from (Line(), *metric_table(gate))
     details = [
         *_findings(gate),
@@ -63,9 +67,11 @@ def _gate(gate: GateResult) -> Iterator[Line]:
 
 
 def _findings(gate: GateResult) -> Iterator[Line]:
+    last = None
     for finding in gate.findings:
         if text := remainder(finding, gate):
-            yield from labelled(finding.topic, text, _LEVEL_COLOURS.get(finding.level))
+            label, last = "" if finding.topic == last else finding.topic, finding.topic
+            yield from labelled(label, text, _LEVEL_COLOURS.get(finding.level))
         if finding.topic == "Refused" and _refusals_matter(gate):
             yield from refusal_table(gate.metrics)
 
@@ -107,7 +113,7 @@ def _worst(gate: GateResult) -> Iterator[Line]:
         yield from labelled("" if index else "Worst", f"{fit(case.id, 60)}  {scores}")
         yield from _case_details(case)
     if more := [fit(case.id, 40) for case in cases[WORST_SHOWN:WORST_NAMED]]:
-        yield from labelled("", f"then {', '.join(more)}")
+        yield from labelled("", f"also {', '.join(more)}")
 
 
 def _case_details(case: CaseChange) -> Iterator[Line]:
@@ -148,7 +154,8 @@ def _tracebacks(gate: GateResult) -> Iterator[Line]:
         # The user's own frame comes first, and the cause last.
         if len(lines) > TRACEBACK_LINES:
             lines = [*lines[:4], "  ...", *lines[5 - TRACEBACK_LINES :]]
-        yield from (indented(fit(line, 400)) for line in lines)
+        for line in lines:  # a path stays whole, so that it can be clicked
+            yield indented(fit(line, 400 if line.startswith('  File "') else WIDTH - MARGIN))
 
 
 def _next(gate: GateResult) -> Iterator[Line]:

@@ -16,7 +16,8 @@ _STATUS = {
 
 def first_line(gate: GateResult) -> str:
     expected = " (xfail)" if gate.expected_failure and gate.verdict != "pass" else ""
-    return f"{(gate.partial or gate.verdict).upper()}{expected}: {gate.headline}"
+    stop = "." if ". " in gate.headline and gate.headline[-1] not in ".?" else ""
+    return f"{(gate.partial or gate.verdict).upper()}{expected}: {gate.headline}{stop}"
 
 
 def worst_first(gates: Sequence[GateResult]) -> list[GateResult]:
@@ -24,7 +25,7 @@ def worst_first(gates: Sequence[GateResult]) -> list[GateResult]:
 
 
 def status_word(metric: MetricResult, gate: GateResult) -> str:
-    """In brackets for an advisory metric."""
+    """In parentheses for an advisory metric."""
     word = _STATUS[metric.status]
     if metric.liveness == "dead" and (word != "REGRESSED" or gate.verdict != "regressed"):
         word = "DEAD"

@@ -5,7 +5,9 @@ The steps of a gate are a generator that yields batches. One copy of them then s
 """
 
 import bdb
+import concurrent.futures
 import inspect
+import os
 import traceback
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
@@ -20,7 +22,8 @@ from pytest_evalgate.runner.transport import is_transport_error, wait_before_ret
 FAILURES_TO_STOP_RETRYING = 3
 FAILURES_TO_GIVE_UP = 10
 
-_OWN_CODE = str(Path(__file__).parent)
+_PACKAGE = str(Path(__file__).parents[1])
+_PLUMBING = (str(Path(__file__).parent), str(Path(concurrent.futures.__file__).parent))
 
 
 class CallTimeoutError(Exception):
@@ -111,10 +114,13 @@ def describe(error: BaseException) -> str:
 
 def _users_frames(error: BaseException) -> str | None:
     frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not frame.filename.startswith(_OWN_CODE)]
-    if all(frame.filename.startswith(str(Path(_OWN_CODE).parent)) for frame in theirs):
+    theirs = [frame for frame in frames if not frame.filename.startswith(_PLUMBING)]
+    if all(frame.filename.startswith(_PACKAGE) for frame in theirs):
         return None  # a built-in's message says it all
-    return "".join([*traceback.format_list(theirs), describe(error)])
+    lines = (
+        line.replace(f'"{Path.cwd()}{os.sep}', '"', 1) for line in traceback.format_list(theirs)
+    )
+    return "".join([*lines, describe(error)])
 
 
 def is_async(function: Any) -> bool:

@@ -11,7 +11,7 @@ from pytest_evalgate.records.errors import RunStopped
 from pytest_evalgate.runner.batch import Outcome, Steps, Tally
 from pytest_evalgate.runner.lanes import Advance, work_blocking, work_on_loop
 from pytest_evalgate.runner.progress import progress_bar
-from pytest_evalgate.runner.threads import DaemonThread, running_loop
+from pytest_evalgate.runner.threads import DaemonThread, in_async_code
 
 _SECONDS_TO_WIND_DOWN = 1.0
 
@@ -52,9 +52,9 @@ class Driver:
 
     def _work(self, tally: Tally, advance: Advance) -> None:
         batch = tally.batch
-        if batch.on_own_thread and (not batch.is_async or running_loop()):
+        if batch.on_own_thread and (not batch.is_async or in_async_code()):
             work_blocking(tally, self._finish, advance)
-        elif not running_loop():
+        elif not in_async_code():
             self._finish(work_on_loop(tally, advance))
         elif batch.is_async:
             tally.stopped_by = _needs_arun()
@@ -65,7 +65,7 @@ class Driver:
             finished.result()
 
     def _finish(self, pending: Awaitable[Any]) -> Any:
-        if running_loop():
+        if in_async_code():
             getattr(pending, "close", lambda: None)()
             raise _needs_arun()
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import contextvars
 import queue
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -57,6 +58,14 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
         return asyncio.get_running_loop()
     except RuntimeError:
         return None
+
+
+def in_async_code() -> bool:
+    """Under asyncio or trio."""
+    trio = sys.modules.get("trio")
+    with contextlib.suppress(RuntimeError):
+        return running_loop() is not None or bool(trio and trio.lowlevel.current_task())
+    return False
 
 
 def _call_soon_from_any_thread() -> Callable[[Callable[[], None]], Any]:

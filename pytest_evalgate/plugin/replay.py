@@ -1,0 +1,24 @@
+"""What pytest prints again from a task holds no API key and forges no workflow command."""
+
+import os
+
+import pytest
+
+from pytest_evalgate.records.secrets import redactor
+from pytest_evalgate.report.inert import defused
+
+
+def _safe(text: str) -> str:
+    return defused(redactor(os.environ)(text))
+
+
+def make_replay_safe(report: pytest.TestReport) -> None:
+    report.sections = [(title, _safe(text)) for title, text in report.sections]
+    if report.failed and (safe := _safe(report.longreprtext)) != report.longreprtext:
+        report.longrepr = safe
+
+
+def make_warnings_safe(config: pytest.Config) -> None:
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    for warning in reporter.stats.get("warnings", ()) if reporter else ():
+        warning.message = _safe(warning.message)
