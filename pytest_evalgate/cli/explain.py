@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_evalgate.cli.output import AddParser, print_lines
-from pytest_evalgate.files.project import project_root, project_settings
+from pytest_evalgate.files.last_result import last_result_path
+from pytest_evalgate.files.project import project_settings, root_around
 from pytest_evalgate.files.results import read_result
 from pytest_evalgate.files.text import file_error, shown
-from pytest_evalgate.judge.cache import FOLDER
 from pytest_evalgate.records.errors import InputError, suggest
 from pytest_evalgate.records.result import GateResult
 from pytest_evalgate.records.settings import Settings, merge_settings
@@ -19,8 +19,6 @@ from pytest_evalgate.report.diagnosis_explained import explained_case, explained
 from pytest_evalgate.report.inert import defused
 from pytest_evalgate.report.layout import Line
 from pytest_evalgate.report.wording import worst_first
-
-LAST_RESULT = Path(FOLDER, "last-result.json")
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -39,8 +37,8 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    root = project_root(Path.cwd() / FOLDER, Path.cwd())
-    path = options.result or root / LAST_RESULT
+    root = root_around(Path.cwd())
+    path = options.result or last_result_path(Path.cwd())
     if options.result is None and not path.exists():
         raise InputError(
             f"there is no last run in {shown(path)}. Run pytest --evalgate, or give a result file."

@@ -4,15 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pytest_evalgate.diagnose.shifts import samples_between, shift_of
-from pytest_evalgate.gate.regression import Comparison
+from pytest_evalgate.diagnose.shifts import corrected_shifts, samples_between
 from pytest_evalgate.records.diagnosis import Ablation, Cause, SettingEffect, Shift
 from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.result import MetricResult
 from pytest_evalgate.records.run import Run
 from pytest_evalgate.records.runs import Runs
 from pytest_evalgate.records.settings import Settings
-from pytest_evalgate.stats.paired import holm
 
 Cells = Mapping[frozenset[str], Run]  # by the settings that have their new values
 Step = tuple[Run | None, Run | None]
@@ -33,14 +31,15 @@ def _same(one: Mapping[str, Any], other: Mapping[str, Any], name: str) -> bool:
 
 def ablations(runs: Runs, metrics: Sequence[MetricResult], settings: Settings) -> list[Ablation]:
     """One for each gated metric and gated slice, those that regressed first."""
-    changed, new = changed_settings(runs), runs.candidate.config
+    variants = [variant for variant in runs.variants if variant.kind == "ablation"]
+    if not variants or runs.baseline is None:
+        return []
+    # A setting with no old value to go back to is in no cell's levels.
+    changed, new = list(variants[0].levels), runs.candidate.config
     cells = {
         frozenset(name for name in changed if _same(variant.levels, new, name)): variant.run
-        for variant in runs.variants
-        if variant.kind == "ablation"
+        for variant in variants
     }
-    if not cells or runs.baseline is None:
-        return []
     found = []
     for metric in sorted(metrics, key=lambda metric: metric.status != "regressed"):
         spec = runs.candidate.spec(metric.name.removesuffix(f"[{metric.slice}]"))
@@ -63,7 +62,7 @@ def _ablation(
     settings: Settings,
 ) -> Ablation | None:
     def shifts(steps: Sequence[Step]) -> list[Shift | None]:
-        return _corrected_shifts(steps, spec, settings)
+        return _step_shifts(steps, spec, settings)
 
     every = frozenset(changed)
     old, new = cells.get(frozenset()), cells.get(every)
@@ -88,9 +87,7 @@ def _ablation(
     )
 
 
-def _corrected_shifts(
-    steps: Sequence[Step], spec: MetricSpec, settings: Settings
-) -> list[Shift | None]:
+def _step_shifts(steps: Sequence[Step], spec: MetricSpec, settings: Settings) -> list[Shift | None]:
     """Corrected for their number, so that a harmless setting is seldom blamed."""
     samples = {
         index: sample
@@ -98,14 +95,9 @@ def _corrected_shifts(
         if before and after
         for sample in samples_between(before, after, [spec], settings)
     }
-    tested = {i: sample.p_value for i, sample in samples.items() if sample.enough}
-    adjusted = dict(zip(tested, holm(list(tested.values())), strict=True))
-    return [
-        shift_of(Comparison(sample=samples[i], p_adjusted=adjusted.get(i)))
-        if i in samples
-        else None
-        for i in range(len(steps))
-    ]
+    shifts = corrected_shifts(list(samples.values()), lambda sample: sample.p_value)
+    found = dict(zip(samples, shifts, strict=True))
+    return [found.get(index) for index in range(len(steps))]
 
 
 def _cause(

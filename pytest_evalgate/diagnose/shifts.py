@@ -1,6 +1,6 @@
 """Two runs compared by the gate's own rule, though nothing here gates."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from pytest_evalgate.gate.pairing import comparable, pair_cases
@@ -10,6 +10,7 @@ from pytest_evalgate.records.diagnosis import Shift
 from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.run import Run
 from pytest_evalgate.records.settings import Settings
+from pytest_evalgate.stats.paired import holm
 
 _STATUS: dict[str, Any] = {
     "regressed": "worse",
@@ -36,6 +37,18 @@ def part_of(sample: Sample, rows: Sequence[int]) -> Sample:
         repeats_before=[sample.repeats_before[row] for row in rows],
         repeats_after=[sample.repeats_after[row] for row in rows],
     )
+
+
+def corrected_shifts(samples: Sequence[Sample], p_value: Callable[[Sample], float]) -> list[Shift]:
+    """With Holm's correction over those that changed at all, whatever the gate's `correction`."""
+    tested = [i for i, sample in enumerate(samples) if sample.enough and sample.change.any()]
+    adjusted = dict(zip(tested, holm([p_value(samples[i]) for i in tested]), strict=True))
+    return [
+        shift_of(
+            Comparison(sample=sample, p_adjusted=adjusted.get(i, 1) if sample.enough else None)
+        )
+        for i, sample in enumerate(samples)
+    ]
 
 
 def shift_of(comparison: Comparison) -> Shift:

@@ -5,14 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from pytest_evalgate.diagnose.shifts import part_of, shift_of
-from pytest_evalgate.gate.regression import Comparison
+from pytest_evalgate.diagnose.shifts import corrected_shifts, part_of
 from pytest_evalgate.gate.sample import Sample
 from pytest_evalgate.records.diagnosis import Slice
 from pytest_evalgate.records.result import Finding
 from pytest_evalgate.records.run import Run
 from pytest_evalgate.records.words import clip, count, interval, listing, number
-from pytest_evalgate.stats.paired import holm
 
 MOST_TAGS = 100
 COLLAPSE = 0.1  # of the metric's range
@@ -30,12 +28,9 @@ def chosen_tags(run: Run, gated: Collection[str]) -> tuple[set[str], int]:
 def slices(samples: Sequence[Sample], tags: set[str], fallen: Collection[str]) -> list[Slice]:
     """`fallen` names the metrics whose own mean shows a drop, and so hides none."""
     parts = [(tag, whole, part) for whole in samples for tag, part in _parts(whole, tags)]
-    tested = [i for i, (_, _, part) in enumerate(parts) if part.enough and part.change.any()]
-    adjusted = dict(zip(tested, holm([_cautious_p(parts[i][2]) for i in tested]), strict=True))
+    shifts = corrected_shifts([part for _, _, part in parts], _cautious_p)
     found = []
-    for index, (tag, whole, part) in enumerate(parts):
-        p_adjusted = adjusted.get(index, 1.0) if part.enough else None
-        shift = shift_of(Comparison(sample=part, p_adjusted=p_adjusted))
+    for (tag, whole, part), shift in zip(parts, shifts, strict=True):
         gated = tag in whole.settings.gated_slices
         hidden = not gated and shift.metric not in fallen and part.n < whole.n
         collapsed = hidden and shift.status == "worse" and abs(shift.delta) >= COLLAPSE * whole.span

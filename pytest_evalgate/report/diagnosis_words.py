@@ -38,7 +38,7 @@ def leads(gate: GateResult) -> list[Lead]:
 
 def _leads(gate: GateResult, diagnosis: Diagnosis) -> Iterator[Lead]:
     if diagnosis.ablations:
-        yield Lead("Cause", _cause(diagnosis.ablations[0]))
+        yield Lead("Cause", _causes(diagnosis))
     elif len(diagnosis.changed) > 1:
         text = f"{len(diagnosis.changed)} settings changed at once, so no single one can be blamed."
         if test := gate.place.test:
@@ -64,18 +64,33 @@ def _moved(shift: Shift) -> str:
     return f"from {number(shift.before)} to {number(shift.after)}"
 
 
-def _cause(ablation: Ablation) -> str:
-    metric, culprits, code = ablation.metric, ablation.culprits, ablation.code
-    if ablation.cause is None:
+def _causes(diagnosis: Diagnosis) -> str:
+    """Metrics that fell for the same reason are not listed one by one."""
+    traced = [one for one in diagnosis.ablations if one.cause]
+    if not traced:
         return "The ablation traces drops against the baseline, and no metric shows one."
+    distinct: dict[tuple[str | None, frozenset[str]], Ablation] = {}
+    for one in [one for one in traced if one.cause != "unclear"] or traced:
+        distinct.setdefault((one.cause, frozenset(one.culprits)), one)
+    tried = {effect.name for effect in traced[0].settings}
+    untried = [name for name in diagnosis.changed if name not in tried]
+    return " ".join(_cause(one, untried) for one in islice(distinct.values(), 2))
+
+
+def _cause(ablation: Ablation, untried: list[str]) -> str:
+    metric, code = ablation.metric, ablation.code
+    rest = "the code, the data or the model"
+    if untried:
+        rest = f"{listing(untried)}, which could not be put back, or at {rest}"
     if ablation.cause == "code":
+        tried = listing([effect.name for effect in ablation.settings])
         return (
-            f"Not the settings: with the old ones too, {metric} goes {_moved(code)}. "
-            "Look at the code, the data or the model."
+            f"Not {tried if untried else 'the settings'}: with the old values too, "
+            f"{metric} goes {_moved(code)}. Look at {rest}."
         )
-    text = _settings_cause(ablation, metric, list(culprits))
+    text = _settings_cause(ablation, metric, list(ablation.culprits))
     if code.status == "worse":
-        text += f" The code has a part too: with the old settings it goes {_moved(code)}."
+        text += f" With the old values it still goes {_moved(code)}, so look at {rest} too."
     return text
 
 

@@ -38,7 +38,13 @@ def ablated(harm, names="ab", ablate=True):
         (lambda new: 0.1 * len(new), "ab", "each", "ab", "More than one setting"),
         (lambda new: 0.3 * bool(new), "ab", "each", "ab", "More than one setting"),
         (lambda new: 0.3, "ab", "code", "", "Not the settings"),
-        (lambda new: 0.2 + 0.2 * ("a" in new), "ab", "one", "a", "The code has a part too"),
+        (
+            lambda new: 0.2 + 0.2 * ("a" in new),
+            "ab",
+            "one",
+            "a",
+            "With the old values it still goes",
+        ),
     ],
 )
 def test_a_drop_is_traced(harm, names, cause, culprits, words):
