@@ -29,7 +29,7 @@ def exact_match(
             return True
         if _is_structure(answer):
             return False
-        if normalize:
+        if normalize and text != answer:
             found = tokenize(_comparable(text, answer))
             return any(found == tokenize(spelling) for spelling in _spellings(answer))
         return text.strip() == str(answer).strip()

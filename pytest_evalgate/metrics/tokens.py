@@ -76,6 +76,7 @@ def _shape(character: str) -> str:
 
 _PLAIN_CHARACTERS = _Table(_plain_character)
 _SHAPES = _Table(_shape)
+_PLAIN_WORDS = re.compile(r"(?:(?:[A-Za-z]++|[0-9]++)(?: |\Z))++")
 
 
 @cache
@@ -102,6 +103,10 @@ def tokenize(text: str, *, keep_articles: bool = False) -> list[str]:
     >>> tokenize("The U.S. uses C++ at -5.5°, 九天")
     ['us', 'uses', 'c++', 'at', '-5.5', '°', '九', '天']
     """
+    if _PLAIN_WORDS.fullmatch(text):  # the common case, at a tenth of the cost
+        words = text.lower().split()
+        if keep_articles or _ARTICLES.isdisjoint(words):
+            return words
     folded = drop_thousands_commas(fold(text)).replace("n't", "nt")
     folded = re.sub(r"(?<![\w.])[a-z](?:\.[a-z]\b)+", lambda m: m[0].replace(".", ""), folded)
     shape = folded.translate(_SHAPES)

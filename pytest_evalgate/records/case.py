@@ -71,7 +71,7 @@ class Output:
             )
         for name in ("contexts", "ranking", "candidates", "tool_calls"):
             given = getattr(self, name)
-            if not isinstance(given, NotSupplied):
+            if type(given) is not NotSupplied:
                 object.__setattr__(self, name, _own_list(name, given))
         object.__setattr__(self, "meta", dict(self.meta or {}))
 

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 from pytest_evalgate.records.case import NotSupplied, Output
+from pytest_evalgate.records.collector import collector_paused
 from pytest_evalgate.records.plain import plain
 from pytest_evalgate.records.run import CaseRun, Trial
 
@@ -16,6 +17,7 @@ Decoder = Callable[[Any], Any]
 
 # There is one of these for each case, so their defaults are left out.
 SPARSE = (CaseRun, Trial, Output)
+_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 
 
 class ShapeError(ValueError):
@@ -31,7 +33,7 @@ class ShapeError(ValueError):
 
 
 def encode(value: Any) -> Any:
-    if value is None or type(value) in (str, int, bool):
+    if type(value) in _AS_THEY_ARE or (type(value) is float and math.isfinite(value)):
         return value
     if isinstance(value, dict):
         return {str(key): encode(item) for key, item in value.items()}
@@ -42,15 +44,17 @@ def encode(value: Any) -> Any:
         return {
             name: encode(item)
             for name, default in defaults(cast(Any, type(value))).items()
-            if not (_is_default(item := getattr(value, name), default) and sparse)
+            if not (
+                ((item := getattr(value, name)) is default or _is_empty(item, default)) and sparse
+            )
         }
     return plain(value)
 
 
-def _is_default(value: Any, default: Any) -> bool:
+def _is_empty(value: Any, default: Any) -> bool:
     if isinstance(default, NotSupplied):
         return isinstance(value, NotSupplied)
-    return value is default or (isinstance(default, tuple | dict) and not value)
+    return isinstance(default, (tuple, dict)) and not value
 
 
 @cache
@@ -64,7 +68,8 @@ def defaults(record: type) -> dict[str, Any]:
 
 def decode(record: type[Record], data: Any) -> Record:
     """Fields that this version does not know are passed over."""
-    return cast(Record, _decoder(cast(Any, record))(data))
+    with collector_paused():
+        return cast(Record, _decoder(cast(Any, record))(data))
 
 
 @cache
@@ -79,11 +84,10 @@ def _decoder(hint: Any) -> Decoder:
     if origin is Literal:
         return lambda data: _checked(data, data in arguments, " or ".join(map(repr, arguments)))
     if origin is Sequence:
-        item = _decoder(arguments[0])
-        return lambda data: [_at(i, item, v) for i, v in enumerate(_typed(data, list))]
+        return _list_decoder(_decoder(arguments[0]))
     if origin is Mapping:
         entry = _decoder(arguments[1])
-        return lambda data: {k: _at(k, entry, v) for k, v in _typed(data, dict).items()}
+        return lambda data: _entries(_typed(data, dict), lambda key: entry)
     if hint is float:
         return _number
     return lambda data: _typed(data, hint)
@@ -99,7 +103,7 @@ def _record_decoder(record: Any) -> Decoder:
         for name in required:
             if name not in given:
                 raise ShapeError(f"has no {name!r}")
-        return record(**{k: _at(k, decoders[k], v) for k, v in given.items() if k in decoders})
+        return record(**_entries(given, decoders.get))
 
     return decode_record
 
@@ -110,12 +114,30 @@ def _union_decoder(options: tuple[Any, ...]) -> Decoder:
     return lambda data: data if type(data) in others else first(data)
 
 
-def _at(step: str | int, decoder: Decoder, data: Any) -> Any:
+def _list_decoder(decoder: Decoder) -> Decoder:
+    def decode_list(data: Any) -> list[Any]:
+        given, items = _typed(data, list), []
+        try:
+            for item in given:
+                items.append(decoder(item))
+        except ShapeError as error:
+            error.path.insert(0, len(items))
+            raise
+        return items
+
+    return decode_list
+
+
+def _entries(given: dict[str, Any], decoder_of: Callable[[str], Decoder | None]) -> dict[str, Any]:
+    entries = {}
     try:
-        return decoder(data)
+        for key, value in given.items():
+            if decoder := decoder_of(key):
+                entries[key] = decoder(value)
     except ShapeError as error:
-        error.path.insert(0, step)
+        error.path.insert(0, key)
         raise
+    return entries
 
 
 _WORDS = {dict: "an object", list: "a list", str: "text", int: "a whole number", bool: "a boolean"}

@@ -13,19 +13,23 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+
 
 def plain(value: Any) -> Any:
     """`value` as JSON data. An opaque object becomes its name: its repr may hold an address."""
+    if value is None or type(value) is str:
+        return value
+    if isinstance(value, (list, tuple)):
+        return [plain(item) for item in value]
     if isinstance(value, Enum):
         return plain(value.value)
-    if value is None or isinstance(value, str | int):
+    if isinstance(value, (str, int)):
         return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if isinstance(value, Mapping):
+    if isinstance(value, (dict, Mapping)):
         return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
     if isinstance(value, Set):
         return sorted((plain(item) for item in value), key=repr)
     return _plain_object(value)
@@ -55,5 +59,4 @@ def as_text(value: Any) -> str:
 
 
 def digest(value: Any, length: int = 12) -> str:
-    text = json.dumps(plain(value), sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(text.encode()).hexdigest()[:length]
+    return hashlib.sha256(_CANONICAL.encode(plain(value)).encode()).hexdigest()[:length]

@@ -7,6 +7,7 @@ from typing import Any, TextIO
 
 import anyio
 
+from pytest_evalgate.records.collector import collector_paused
 from pytest_evalgate.records.errors import RunStopped
 from pytest_evalgate.runner.batch import Outcome, Steps, Tally
 from pytest_evalgate.runner.lanes import Advance, work_blocking, work_on_loop
@@ -46,7 +47,8 @@ class Driver:
         if done and done.stopped_by and not isinstance(done.stopped_by, RunStopped):
             raise done.stopped_by
         try:
-            return Tally(next(steps) if done is None else steps.send(done), self._fatal)
+            with collector_paused():
+                return Tally(next(steps) if done is None else steps.send(done), self._fatal)
         except StopIteration as end:
             return (end.value,)
 
