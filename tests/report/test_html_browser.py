@@ -7,6 +7,7 @@ from pytest_evalgate.records.case import Output
 from pytest_evalgate.records.run import Trial
 from pytest_evalgate.report.html import html_report
 from tests.report.samples import HOSTILE, green, invalid, judged, red, result_of, run_of, shown
+from tests.scored import gate
 
 pytestmark = pytest.mark.browser
 
@@ -158,3 +159,8 @@ def test_hostile_text_is_shown_and_runs_nothing(show):
     assert texts.count(HOSTILE[5]) == 5
     assert texts.count("two\nlines\nand\\rmore") == 5
     assert (page.evaluate("window.forged"), page.locator("img").count()) == (None, 0)
+
+
+def test_cases_from_a_score_file_have_nothing_to_open(show):
+    page = show(gate([0.9] * 6, [0.1, 0.2] * 3))
+    assert (len(ids(page)), page.locator(".cases tbody button").count()) == (6, 0)

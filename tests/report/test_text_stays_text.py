@@ -32,7 +32,8 @@ def test_every_output_shows_it_and_none_obeys_it(project, capsysbinary):
         lambda case: "right", cases="cases.jsonl", metrics=[quality], config=dict.fromkeys(config)
     )
     project.gate(hostile_answer, config=config)
-    ran = project.run("--evalgate", env={"GITHUB_ACTIONS": "true"})
+    github = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "summary.md"}
+    ran = project.run("--evalgate", "--junitxml=junit.xml", env=github)
     assert (ran.status, ran.verdict) == (1, "regressed")
 
     ours = commands_in(ran.output)
@@ -55,6 +56,7 @@ def test_every_output_shows_it_and_none_obeys_it(project, capsysbinary):
     assert "[bold red]rich[/] [/nope]" in " ".join(report("text").split())
 
     markdown = rendered(report("markdown"))
+    assert rendered((project.root / "summary.md").read_text("utf-8")).text == markdown.text
     assert markdown.tags <= set(MARKDOWN_TAGS.split())
     assert not re.search(r"[@#$]|://|:smile:", markdown.prose)
     for text in HOSTILE[:-1]:
@@ -74,3 +76,4 @@ def test_every_output_shows_it_and_none_obeys_it(project, capsysbinary):
 
     (case,) = ElementTree.fromstring(report("junit")).iter("testcase")
     assert [element.tag for element in case] == ["properties", "failure"]
+    assert ElementTree.parse(project.root / "junit.xml").findall(".//property")

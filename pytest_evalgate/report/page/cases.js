@@ -49,9 +49,11 @@ function caseRows(found, signs, names) {
   // A narrow screen has no room for columns, and shows these instead.
   names.forEach((metric, index) => (figures.cells[index + 2].dataset.label = metric));
   const rows = element("tbody", {}, figures);
-  if (texts.children.length) {
-    rows.append(element("tr", {}, element("td", { colSpan: signs.length + 2 }, texts)));
+  if (!texts.children.length) {
+    name.replaceWith(found.id); // from a score file: there is nothing to open
+    return rows;
   }
+  rows.append(element("tr", {}, element("td", { colSpan: signs.length + 2 }, texts)));
   name.setAttribute("aria-expanded", false);
   name.onclick = () => name.setAttribute("aria-expanded", rows.classList.toggle("open"));
   return rows;
