@@ -52,7 +52,7 @@ def diagnosis_lines(gate: GateResult) -> Iterator[Line]:
     if gate.verdict == "regressed":
         yield from lead_lines(gate)
     elif is_study:
-        for section in table_sections(_of_gated_metrics(diagnosis, gate), gate.alpha):
+        for section in table_sections(_trimmed(diagnosis, gate), gate.alpha):
             yield from (Line(), *section_lines(section, STUDY_ROWS))
         yield Line()
     elif not any(one.collapsed for one in diagnosis.slices):
@@ -61,11 +61,14 @@ def diagnosis_lines(gate: GateResult) -> Iterator[Line]:
         yield from labelled("More", "evalgate explain")
 
 
-def _of_gated_metrics(diagnosis: Diagnosis, gate: GateResult) -> Diagnosis:
+def _trimmed(diagnosis: Diagnosis, gate: GateResult) -> Diagnosis:
+    """Less advisory metrics, attribution, and the slices of a metric on which no case moved."""
     gated = {metric.name for metric in gate.metrics if metric.gated}
     contrasts = [
         replace(contrast, shifts=[shift for shift in contrast.shifts if shift.metric in gated])
         for contrast in diagnosis.contrasts
     ]
     grids = [grid for grid in diagnosis.grids if grid.metric in gated]
-    return replace(diagnosis, contrasts=contrasts, grids=grids, attribution=None)
+    moved = {s.shift.metric for s in diagnosis.slices if s.shift.worse or s.shift.better}
+    slices = [one for one in diagnosis.slices if one.shift.metric in moved]
+    return replace(diagnosis, contrasts=contrasts, grids=grids, slices=slices, attribution=None)
