@@ -26,6 +26,7 @@ _NOT_A_METRIC = re.compile(
     r"(actual|expected|gold|reference|model|system|user|predicted|generated|final)?"
     r"(answer|output|input|question|query|prompt|response|completion|prediction|label|text)s?"
     r"|expected|actual|reference|groundtruth|gold|target"
+    r"|(retrieved|reference)context(s|ids)|rubrics"
     r"|trial|repeat|epoch|run|seed|index|timestamp|date|(unnamed:\d+)?"
 )
 _SUMMARY_IDS = {"total", "totals", "grand total", "average", "avg", "mean", "overall"}
