@@ -1,0 +1,68 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from pytest_evalgate.cli import main
+
+WORKFLOW = ".github/workflows/evalgate.yml"
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def contents():
+    return {path.as_posix(): path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+def python_m(*arguments, **env):
+    env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-pevalgate"} | env
+    command = [sys.executable, "-m", *arguments]
+    return subprocess.run(command, env=env, capture_output=True, encoding="utf-8", check=False)
+
+
+def test_three_commands_lead_from_an_empty_folder_to_a_red_gate():
+    assert "CHUNK_WORDS=6 pytest --evalgate" in python_m("pytest_evalgate", "init").stdout
+    recorded = python_m("pytest", "--evalgate-update")
+    assert (recorded.returncode, "drop_contexts detected" in recorded.stdout) == (0, True)
+    red = python_m("pytest", "--evalgate", CHUNK_WORDS="6")
+    assert red.returncode == 1
+    for phrase in ("REGRESSED: contains fell", "chunk_words 40 -> 6", "asked", "before"):
+        assert phrase in red.stdout
+    assert python_m("pytest", "--evalgate", "evals").returncode == 0
+
+
+def test_nothing_is_overwritten(capsys):
+    assert main(["init"]) == 0
+    assert ".evalgate_cache/" in Path(".gitignore").read_text()
+    for name in contents():
+        Path(name).write_text("mine")
+    Path(WORKFLOW).unlink()
+    capsys.readouterr()
+    assert main(["init"]) == 0
+    assert [name for name, data in contents().items() if data != b"mine"] == [WORKFLOW]
+    assert capsys.readouterr().out.count("Kept") == 3
+
+
+def test_a_folder_inside_a_repository(capsys):
+    Path(".git").mkdir()
+    assert main(["init", "my bot"]) == 0
+    assert all(name.startswith("my bot/") for name in contents())
+    job = yaml.safe_load(Path("my bot", WORKFLOW).read_text())["jobs"]["gate"]
+    assert job["defaults"]["run"]["working-directory"] == "my bot"
+    assert job["env"]["JUDGE_CACHE"] == ".evalgate_cache"
+    said = capsys.readouterr().out
+    assert ("cd 'my bot'" in said, "top of the repository" in said) == (True, True)
+
+
+@pytest.mark.parametrize(("folder", "message"), [("evals", "is a file"), (".", "can't be written")])
+def test_a_file_in_the_way_is_bad_input(capsys, folder, message):
+    Path("evals").write_text("mine")
+    assert main(["init", folder]) == 2
+    assert message in capsys.readouterr().err
+    assert contents() == {"evals": b"mine"}
