@@ -43,7 +43,7 @@ class Runs:
     candidate: Run
     baseline: Run | None = None
     base: Base | None = None
-    anchor: Run | None = None  # None too where it is the same as the baseline
+    anchor: Run | None = None
     controls: Sequence[ControlRun] = ()
     variants: Sequence[Variant] = ()
     # The constant metrics that moved under the probe. None for score files, which have no probe.

@@ -39,7 +39,7 @@ def tally(result: Result) -> str:
 def metric_section(gate: GateResult) -> Section:
     """A row for each metric. The last cell is its status."""
     advisory = not all(metric.gated for metric in gate.metrics)
-    sentences = ["In brackets: advisory, which never fails the gate."] if advisory else []
+    sentences = ["In parentheses: advisory, which never fails the gate."] if advisory else []
     if has_changes(gate):
         header = ["Metric", "Base", "Now", "Change", _interval_title(gate), "Result"]
         rows = [[*_change_cells(metric), status_word(metric, gate)] for metric in gate.metrics]

@@ -1,5 +1,6 @@
 """Lines of a terminal report, measured in cells so that wide scripts line up."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -10,6 +11,8 @@ from pytest_evalgate.report.inert import one_line
 
 WIDTH = 80
 MARGIN = 9
+
+_BEFORE_A_COMMAND = re.compile(r"(?<=:) (?=pytest --evalgate|git fetch |evalgate [a-z])")
 
 Colour = Literal["red", "green", "yellow"] | None
 
@@ -26,10 +29,17 @@ def fit(text: str, cells: int) -> str:
     return text if cell_len(text) <= cells else set_cell_size(text, cells - 3).rstrip() + "..."
 
 
+def split_command(text: str) -> tuple[str, str]:
+    """The words, and the command that they end with, if any."""
+    words, *command = _BEFORE_A_COMMAND.split(text, maxsplit=1)
+    return words, "".join(command)
+
+
 def wrap(text: str, first: str = "", rest: str = "") -> Iterator[str]:
-    """A long path stays whole, so that it can be copied; text with no spaces in it is cut."""
+    """A long path or a command stays whole, so that it can be copied. Other long words are cut."""
+    words, command = split_command(one_line(text))
     line, empty = first, True
-    for word in one_line(text).split(" "):
+    for word in words.split(" "):
         whole = word.isascii() and "/" in word
         for piece in [word] if whole else chop_cells(word, WIDTH - len(rest)) or [""]:
             if not empty and cell_len(line) + 1 + cell_len(piece) > WIDTH:
@@ -38,6 +48,8 @@ def wrap(text: str, first: str = "", rest: str = "") -> Iterator[str]:
             line += piece if empty else f" {piece}"
             empty = False
     yield line
+    if command:
+        yield rest + command
 
 
 def labelled(label: str, text: str, colour: Colour = None) -> Iterator[Line]:

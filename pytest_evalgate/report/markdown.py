@@ -15,6 +15,7 @@ from pytest_evalgate.report.figures import (
     standing,
     tally,
 )
+from pytest_evalgate.report.layout import split_command
 from pytest_evalgate.report.markdown_text import fenced, folded, inline, table
 from pytest_evalgate.report.sections import Section
 from pytest_evalgate.report.wording import first_line, next_steps, remainder
@@ -103,8 +104,8 @@ def _opening(result: Result) -> Iterator[_Block]:
         yield _Block(
             "verdict", f"## evalgate: {overall_standing(result).upper()} ({tally(result)})"
         )
-    yield from (_Block("reasons", f"**INVALID:** {inline(reason)}") for reason in result.reasons)
-    yield from (_Block("notes", inline(warning)) for warning in result.warnings)
+    yield from (_Block("reasons", f"**INVALID:** {_words(reason)}") for reason in result.reasons)
+    yield from (_Block("notes", _words(warning)) for warning in result.warnings)
 
 
 def _gate(gate: GateResult) -> Iterator[tuple[str, str]]:
@@ -139,7 +140,12 @@ def _metrics(gate: GateResult) -> str:
 
 def _finding(finding: Finding, gate: GateResult) -> str:
     text = remainder(finding, gate)
-    return f"**{inline(finding.topic)}:** {inline(text)}" if text else ""
+    return f"**{inline(finding.topic)}:** {_words(text)}" if text else ""
+
+
+def _words(text: str) -> str:
+    words, command = split_command(text)
+    return f"{inline(words)}\n\n{fenced([command])}" if command else inline(words)
 
 
 def _worst(cases: Sequence[CaseChange]) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,5 @@
 """The report for a terminal or a CI log: verdict first, 80 columns, nothing by colour alone."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
@@ -9,8 +8,10 @@ from pytest_evalgate.records.cost import total_cost
 from pytest_evalgate.records.metric import ANSWER_RATE
 from pytest_evalgate.records.result import CaseChange, GateResult, Level, Result, Verdict
 from pytest_evalgate.records.words import count, number
+from pytest_evalgate.report.case_rows import cases_to_show
 from pytest_evalgate.report.cost import cost_line
 from pytest_evalgate.report.diagnosis import diagnosis_lines
+from pytest_evalgate.report.figures import tally
 from pytest_evalgate.report.inert import defused, one_line
 from pytest_evalgate.report.layout import MARGIN, WIDTH, Colour, Line, fit, indented, labelled, wrap
 from pytest_evalgate.report.table import metric_table, refusal_table
@@ -39,10 +40,8 @@ def terminal_report(result: Result) -> list[Line]:
 
 
 def _totals(result: Result) -> Iterator[Line]:
-    verdicts = Counter(gate.partial or gate.verdict for gate in worst_first(result.gates))
-    tally = ", ".join(f"{n} {verdict}" for verdict, n in verdicts.items())
     if len(result.gates) > 1:
-        yield Line(f"{count(len(result.gates), 'gate')}: {tally}", bold=True)
+        yield Line(tally(result), bold=True)
     for warning in result.warnings:
         yield from (Line(line, "yellow") for line in wrap(warning))
 
@@ -104,10 +103,7 @@ def _refusals_matter(gate: GateResult) -> bool:
 
 
 def _worst(gate: GateResult) -> Iterator[Line]:
-    close = any(finding.topic == "Close" for finding in gate.findings)
-    cases = [c for c in gate.worst if gate.verdict == "regressed" or close or c.id in gate.broken]
-    if gate.verdict == "invalid":
-        cases = [case for case in cases if case.error is None]
+    cases = cases_to_show(gate)
     for index, case in enumerate(cases[:WORST_SHOWN]):
         scores = f"{case.metric} {number(case.before)} -> {number(case.after)}"
         yield from labelled("" if index else "Worst", f"{fit(case.id, 60)}  {scores}")

@@ -49,7 +49,9 @@ def next_steps(gate: GateResult) -> tuple[str, list[str]]:
     if gate.verdict == "pass" or gate.partial or gate.place.test is None:
         return "", []
     test = shlex.quote(gate.place.test)
-    check, record = f"pytest --evalgate {test}", f"pytest --evalgate-update {test}"
+    base = gate.runs and gate.runs.base
+    against = f" --evalgate-base={shlex.quote(base.ref)}" if base else ""
+    check, record = f"pytest --evalgate{against} {test}", f"pytest --evalgate-update {test}"
     failing = [f for f in gate.findings if f.level in ("regressed", "invalid")]
     if not all(finding.mended_by_recording for finding in failing):
         return "After a fix, run it again.", [record if gate.recording else check]
