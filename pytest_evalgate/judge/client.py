@@ -13,7 +13,7 @@ from pytest_evalgate.judge.cache import Cache
 from pytest_evalgate.judge.meter import Meter, Role
 from pytest_evalgate.judge.notices import Notices
 from pytest_evalgate.judge.options import Options
-from pytest_evalgate.judge.reply import ModelError, Reply
+from pytest_evalgate.judge.reply import ModelError, Reply, outcome
 from pytest_evalgate.records.errors import InputError, RunStopped
 from pytest_evalgate.records.plain import digest, plain
 from pytest_evalgate.records.secrets import redactor
@@ -98,7 +98,7 @@ class Client:
             self._counted.add((self._meter.arm, key))
         if first:
             self._settle(call, key, accept, obtain)
-        reply = call.result() if first else replace(call.result(), cached=True)
+        reply = outcome(call) if first else replace(outcome(call), cached=True)
         if reply.cached and counts:
             self._meter.add(
                 self._role, model=request["model"], input_tokens=0, output_tokens=0, cached=True

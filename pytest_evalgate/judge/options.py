@@ -11,7 +11,7 @@ from pytest_evalgate.records.plain import plain
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _TIMEOUT = 120
-PATIENCE = 50  # seconds, so that a hung server ends a gate within a minute
+PATIENCE = 45  # seconds, so that a hung server ends a gate within a minute
 
 _Rule = tuple[Callable[[Any], bool], str]
 _TEXT: _Rule = (lambda v: isinstance(v, str) and bool(v.strip()), "text")

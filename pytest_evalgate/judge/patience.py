@@ -9,7 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, Literal, NoReturn
 
 from pytest_evalgate.judge.options import Options
-from pytest_evalgate.judge.reply import ModelError, Reply
+from pytest_evalgate.judge.reply import ModelError, Reply, outcome
 from pytest_evalgate.records.errors import RunStopped
 
 Kind = Literal["rate", "server", "connection", "timeout", "garbled"]
@@ -99,7 +99,7 @@ class Patience:
                 self._down(f"no answer for {options.patience:g} seconds", "timeout")
             if time.monotonic() > deadline:
                 raise Transient("timeout", f"no answer in {options.timeout:g} seconds")
-        return request.result()
+        return outcome(request)
 
     def _check_worth_retrying(
         self, failure: Transient, tries: int, began: float, pause: float

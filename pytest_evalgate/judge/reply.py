@@ -1,5 +1,6 @@
 """One answer from a model."""
 
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,3 +20,10 @@ class Reply:
     output_tokens: int | None = None
     seconds: float = 0.0  # the first latency, also when cached
     cached: bool = False
+
+
+def outcome(call: Future[Reply]) -> Reply:
+    """As `call.result()`, whose frames in a traceback a report would take for the user's."""
+    if error := call.exception():
+        raise error
+    return call.result()

@@ -1,10 +1,17 @@
-import openai.resources.chat  # noqa: F401  (pytester would forget it, and short timeouts need it loaded)
+import openai
 import pytest
 
 from pytest_evalgate.judge import patience
 from pytest_evalgate.judge.services import Services
 from pytest_evalgate.records.settings import Settings
 from tests.judge.loopback import Server
+
+
+@pytest.fixture(autouse=True, scope="session")
+def sdk_loaded():
+    """Pytester forgets what a run imported, and the SDK would then not know its own errors."""
+    with openai.OpenAI(api_key="none", base_url="http://127.0.0.1") as client:
+        assert client.chat.completions
 
 
 @pytest.fixture(autouse=True)
