@@ -1,7 +1,9 @@
 """The result file."""
 
+import hashlib
 import json
 from pathlib import Path
+from typing import Any
 
 from pytest_evalgate.files.atomic import write_atomically
 from pytest_evalgate.files.text import file_error, parse_json, read_text
@@ -15,6 +17,8 @@ _FIX = "Give the file that pytest --evalgate-json=PATH or evalgate compare --for
 def result_text(result: Result) -> str:
     """Strict JSON. The figures are indented for reading; each gate's bulky runs take one line."""
     data = encode(result)
+    for gate in data["gates"]:
+        gate["records_hash"] = _records_hash(gate)
     runs = [json.dumps(gate.pop("runs"), allow_nan=False) for gate in data["gates"]]
     gates = [
         json.dumps(gate, indent=1, allow_nan=False).removesuffix("\n}") + f',\n "runs": {own}\n}}'
@@ -23,6 +27,13 @@ def result_text(result: Result) -> str:
     head = json.dumps(data, allow_nan=False).removesuffix("}")
     text = head + ', "gates": [' + ", ".join(gates) + "]}\n"
     return text.replace("##", "#\\u0023")  # the same JSON, in which a CI log finds no command
+
+
+def _records_hash(gate: dict[str, Any]) -> str:
+    """The text is ASCII, so that a lone surrogate is hashed as its escape."""
+    records = {"runs": gate["runs"], "settings": gate["settings"]}
+    text = json.dumps(records, sort_keys=True, separators=(",", ":"), check_circular=False)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def write_result(path: Path, result: Result) -> None:

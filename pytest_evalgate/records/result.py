@@ -187,6 +187,8 @@ class GateResult:
     shard: Shard | None = field(default=None, repr=False)
     diagnosis: Diagnosis | None = field(default=None, repr=False)
     place: Place = field(default=Place(), repr=False)
+    # SHA-256 of `runs` and `settings`. It is set when the result is written as JSON.
+    records_hash: str | None = field(default=None, repr=False, compare=False)
     runs: Runs | None = field(default=None, repr=False)
 
     @property
