@@ -23,10 +23,9 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - name: Install actionlint
-        run: |
-          go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.7
-          echo "$(go env GOPATH)/bin" >>"$GITHUB_PATH"
+      - uses: mamba-org/setup-micromamba@v2 # for actionlint and llama.cpp
+        with:
+          init-shell: none
       - run: bash .ci/run
 
   gate:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pytest_evalgate.diagnose import diagnose
 from pytest_evalgate.evaluate.columns import (
     MetricChoice,
     describe,
@@ -29,7 +30,7 @@ from pytest_evalgate.records.words import listing
 
 Scores = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 
-_NEEDS_PYTEST = {"share_alpha"}
+_NEEDS_PYTEST = {"share_alpha", "store_outputs", "reference", "random_factors", "attribution"}
 
 
 def compare_runs(
@@ -81,7 +82,8 @@ def compare_runs(
     ]
     evidence = Evidence(candidate=new, baseline=old, findings=findings)
     named = isinstance(current, str | os.PathLike)
-    return decide(shown(Path(str(current))) if named else "compare", evidence, rules)
+    result = decide(shown(Path(str(current))) if named else "compare", evidence, rules)
+    return diagnose(result, rules)
 
 
 def _runs(

@@ -56,9 +56,13 @@ def project_settings(root: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         return
     text = read_text(path)
     try:
-        table = tomllib.loads(text).get("tool", {}).get("evalgate", {})
+        tools = tomllib.loads(text).get("tool", {})
     except tomllib.TOMLDecodeError as error:
         raise file_error(path, None, f"not valid TOML: {error}. Mend that line.") from None
+    for guess in tools.keys() & {"pytest-evalgate", "pytest_evalgate"}:
+        line = text.count("\n", 0, text.find(f"tool.{guess}")) + 1
+        raise file_error(path, line, f"[tool.{guess}] is not read. Write [tool.evalgate].")
+    table = tools.get("evalgate", {})
     start = max(0, text.find("[tool.evalgate"))
     if not isinstance(table, dict):
         raise file_error(path, None, "tool.evalgate must be a table. Write [tool.evalgate].")

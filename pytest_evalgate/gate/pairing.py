@@ -62,12 +62,13 @@ def case_findings(pairing: Pairing, not_run: int, fix: str) -> Iterator[Finding]
     )
     kept = len(pairing.pairs) + not_run
     recorded = kept + len(pairing.edited) + len(pairing.removed)
+    fields = ", in every field but tags, group and must_pass" if pairing.edited else ""
     if kept < LEAST_KEPT * recorded:
         yield Finding(
             "invalid",
             "Cases",
             f"only {kept:,} of the baseline's {count(recorded, 'case')} could be paired",
-            f"{changes}. At least {LEAST_KEPT:.0%} must be unchanged. {fix}",
+            f"{changes}. At least {LEAST_KEPT:.0%} must be unchanged{fields}. {fix}",
             mended_by_recording=True,
         )
     elif changes:

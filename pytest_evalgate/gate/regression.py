@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_evalgate.gate.sample import Pair, Sample, paired_sample
-from pytest_evalgate.records.metric import MetricSpec
+from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import Finding, Status
 from pytest_evalgate.records.settings import Settings, for_metric
 from pytest_evalgate.records.views import View
@@ -94,14 +94,13 @@ def run_tests(
 
 
 def compare_all(samples: Sequence[Sample], share: float = 1.0) -> list[Comparison]:
-    family = [
-        sample
+    tested = {
+        sample.name: sample
         for sample in samples
-        if sample.enough
-        and sample.settings.correction == "holm"
-        and not sample.spec.advisory
-        and sample.change.any()
-    ]
+        if sample.enough and sample.settings.correction == "holm" and not sample.spec.advisory
+    }
+    listed = [name for name, sample in tested.items() if sample.spec.name != ANSWER_RATE]
+    family = [sample for sample in tested.values() if sample.change.any()]
     adjusted = holm([sample.p_value for sample in family])
     corrected = {sample.name: p for sample, p in zip(family, adjusted, strict=True)}
 
@@ -109,8 +108,9 @@ def compare_all(samples: Sequence[Sample], share: float = 1.0) -> list[Compariso
         if not sample.enough:
             return Comparison(sample=sample)
         name = sample.name
-        # An unchanged metric would join the family if it fell.
-        tests = 1 if sample.spec.advisory else len(family) + (name not in corrected)
+        # An unchanged metric would join the family if it fell, and so might the other listed ones.
+        tests = len(family) if name in corrected else len({name, *corrected, *listed})
+        tests = tests if name in tested else 1
         return Comparison(
             sample=sample, p_adjusted=corrected.get(name, sample.p_value), tests=tests, share=share
         )

@@ -160,7 +160,8 @@ class Sample:
         # A pass/fail score can't slip a little on every case: it falls by whole cases.
         by_whole_cases = self.estimate.se == 0 or self.pass_fail
         from_breaks = self.span * self.breaks_needed(alpha) / self.n if by_whole_cases else 0.0
-        return max(from_spread, from_breaks, self.min_delta)
+        drop = max(from_spread, from_breaks, self.min_delta)
+        return drop if self.spec.low is None or self.spec.high is None else min(drop, self.span)
 
     @property
     def largest_drop(self) -> float:

@@ -65,6 +65,8 @@ def _too_few(comparison: Comparison, level: Level) -> Finding:
         "Add cases, or split the groups."
         if sample.grouped
         else "Add cases, and check that they have the fields that the metric reads."
+        if sample.n
+        else "Check that the cases have the fields that it reads, and that it returns its score."
     )
     return Finding(
         level,

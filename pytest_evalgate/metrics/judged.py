@@ -63,7 +63,13 @@ def _metric(question: Question, name: str, advisory: bool) -> Metric:
         return _or_none(ruling) if ruling else with_own_judge(prepare)(case, output)
 
     return Metric(
-        spec=spec, function=score, prepare=prepare, builtin=True, quality=True, wants_answers=True
+        spec=spec,
+        function=score,
+        prepare=prepare,
+        builtin=True,
+        quality=True,
+        wants_answers=True,
+        judged=True,
     )
 
 

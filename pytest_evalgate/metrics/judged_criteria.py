@@ -74,4 +74,4 @@ def _yes_or_no(
         text_of(output, spec.name)
         return with_own_judge(prepare)(case, output)
 
-    return Metric(spec=spec, function=score_directly, prepare=prepare, builtin=True)
+    return Metric(spec=spec, function=score_directly, prepare=prepare, builtin=True, judged=True)

@@ -122,7 +122,12 @@ def _why_not_run(report: pytest.TestReport) -> str:
             "with -k, -m or --deselect."
         )
     if report.passed:
-        return "the test never ran its gate. Call evalgate.run(task), or await evalgate.arun(task)."
+        return (
+            "the test never ran its gate. Take the `evalgate` fixture, and call "
+            "evalgate.run(task), or await evalgate.arun(task)."
+        )
+    if hasattr(report, "wasxfail"):
+        return "the test ended before its gate finished."
     return "the test failed before its gate finished. Mend the error that pytest shows above."
 
 

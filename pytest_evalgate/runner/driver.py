@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import sys
 from collections.abc import Awaitable
 from typing import Any, TextIO
 
@@ -62,7 +63,7 @@ class Driver:
             tally.stopped_by = _needs_arun()
         else:  # this thread's loop is someone else's, and ours only waits for threads
             thread = DaemonThread()
-            finished = thread.submit(lambda: anyio.run(work_on_loop, tally, advance))
+            finished = thread.submit(lambda: _on_a_new_loop(tally, advance))
             thread.retire()
             finished.result()
 
@@ -88,6 +89,12 @@ class Driver:
         left.add(loop.create_task(loop.shutdown_asyncgens()))
         loop.run_until_complete(asyncio.wait(left, timeout=_SECONDS_TO_WIND_DOWN))
         loop.close()
+
+
+def _on_a_new_loop(tally: Tally, advance: Advance) -> None:
+    if sniffio := sys.modules.get("sniffio"):  # the copied context says that a loop is running
+        sniffio.current_async_library_cvar.set(None)
+    anyio.run(work_on_loop, tally, advance)
 
 
 def _needs_arun() -> RunStopped:
