@@ -9,12 +9,20 @@ from pathlib import Path
 from pytest_evalgate.diagnose import diagnose
 from pytest_evalgate.evaluate.arms import Schedule, run_arms
 from pytest_evalgate.evaluate.recording import old_baseline, record
-from pytest_evalgate.evaluate.references import load_references
+from pytest_evalgate.evaluate.references import References, load_references
 from pytest_evalgate.evaluate.resuming import open_journal
 from pytest_evalgate.evaluate.review import review
 from pytest_evalgate.evaluate.setup import Job, listed_metrics, marked_advisory, with_shared_alpha
 from pytest_evalgate.evaluate.shards import shard_result
 from pytest_evalgate.evaluate.smoke import smoke_result
+from pytest_evalgate.evaluate.study import under_protocol
+from pytest_evalgate.evaluate.study_outcome import with_study
+from pytest_evalgate.evaluate.study_use import (
+    against_reference,
+    as_journalled,
+    begin_use,
+    finish_use,
+)
 from pytest_evalgate.evaluate.variants import planned_cells
 from pytest_evalgate.files.cases import load_cases
 from pytest_evalgate.files.git import commit_of
@@ -54,12 +62,15 @@ def _evaluate(job: Job, redact: Redact) -> Steps[GateResult]:
     case_set = load_cases(
         settings.cases, root=job.root, columns=settings.columns, split=settings.split
     )
-    references = load_references(job)
+    job, case_set, study = under_protocol(job, case_set, metrics)
+    settings = job.settings  # within the protocol's budget
+    references = References() if mode.confirm else load_references(job)
     if mode.recording:
         old_baseline(job.baseline_path)  # if it may not be replaced, say so before paying
     hashes = {case.id: case_hash(case) for case in case_set.cases}  # before the task touches them
     plan = digest([list(hashes.items()), settings.every_config(), settings.repeats, settings.seed])
-    journal, resumed = open_journal(job, plan, redact)
+    plan = digest([plan, study.sha256]) if study else plan
+    journal, resumed = open_journal(as_journalled(job), plan, redact)
     services = Services(root=job.root, settings=settings, metrics=metrics, use_cache=mode.use_cache)
     harness = Harness(task, settings, services, journal, len(hashes))
     schedule = Schedule(case_set.cases, job)
@@ -82,9 +93,13 @@ def _evaluate(job: Job, redact: Redact) -> Steps[GateResult]:
             calls_for_answer=calling,
             redact=redact,
         )
+        study = begin_use(job, study, plan, resumed)
         evidence = yield from run_arms(job, schedule, cells, scoring, references)
+        evidence = against_reference(job, study, evidence)
         findings = [*_run_findings(harness), *evidence.findings, *resumed]
         result = _result(job, replace(evidence, findings=findings), case_set, plan, harness)
+    result = with_study(result, study, settings)
+    finish_use(job, result.study)
     if not (harness.budget_spent or (result.verdict == "invalid" and not result.partial)):
         journal.discard()
     if mode.recording and not mode.shard:

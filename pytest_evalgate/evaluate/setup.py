@@ -28,6 +28,7 @@ class Mode:
     smoke: int | None = None
     shard: tuple[int, int] | None = None
     resume: bool = False
+    confirm: bool = False
     use_cache: bool = True
     outputs: Sequence[Path] = ()  # the files that the run itself writes
 
@@ -55,7 +56,7 @@ class Job:
     def stops(self) -> Literal["none", "controls", "all"]:
         """Which arms may stop early."""
         mode, setting = self.mode, self.settings.early_stop
-        if mode.recording or mode.smoke:
+        if mode.recording or mode.smoke or mode.confirm:
             return "none"
         if (mode.fast or setting is True) and not mode.ablate:
             return "all"

@@ -7,6 +7,7 @@ from functools import partial
 
 from pytest_evalgate.diagnose import diagnose
 from pytest_evalgate.evaluate.stages import in_order
+from pytest_evalgate.evaluate.study_outcome import with_study
 from pytest_evalgate.gate import order
 from pytest_evalgate.gate.conclusion import conclude
 from pytest_evalgate.gate.early_stop import plainly_detected, plainly_regressed, replay
@@ -57,7 +58,7 @@ def merge_gate(parts: Sequence[GateResult]) -> GateResult:
         expected_failure=first.expected_failure,
         costs=_summed([cost for part in parts for cost in part.costs]),
     )
-    return diagnose(result, settings)
+    return with_study(diagnose(result, settings), first.study, settings)
 
 
 def _mismatch(shards: Sequence[Shard], parts: int) -> Finding | None:

@@ -20,6 +20,7 @@ _RUNNING = (
     ("-ablate", None, "run the gates, and find which changed setting caused a drop"),
     ("-smoke", "N", "run N cases of each gate, give no verdict, and project the full cost"),
     ("-shard", "I/N", "run one part of each gate, for `evalgate merge`"),
+    ("-confirm", None, "run a protocol's confirmation split, and record that it was used"),
     ("-resume", None, "go on with an interrupted run, if no file has changed since"),
 )
 _OTHER = (

@@ -12,6 +12,7 @@ _FORMATS = ("json", "html", "csv")
 _CONFLICTS = {
     "smoke": ("update", "anchor", "shard", "prune"),
     "shard": ("anchor", "accept", "prune"),
+    "confirm": ("update", "anchor", "smoke", "shard", "fast", "ablate"),
 }
 
 
@@ -29,6 +30,7 @@ def mode_of(config: pytest.Config) -> Mode:
         smoke=_smoke(given.evalgate_smoke),
         shard=_shard(given.evalgate_shard, given.evalgate_json),
         resume=given.evalgate_resume,
+        confirm=given.evalgate_confirm,
         use_cache=not given.evalgate_no_cache,
         outputs=list(output_paths(config).values()),
     )

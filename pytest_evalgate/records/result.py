@@ -10,6 +10,7 @@ from pytest_evalgate.records.diagnosis import Diagnosis
 from pytest_evalgate.records.errors import suggest
 from pytest_evalgate.records.metric import Direction
 from pytest_evalgate.records.runs import Runs
+from pytest_evalgate.records.study import Study
 
 Verdict = Literal["pass", "regressed", "invalid"]
 Status = Literal["regressed", "improved", "no_change", "too_few"]
@@ -186,6 +187,7 @@ class GateResult:
     partial: Literal["smoke", "shard"] | None = field(default=None, repr=False)
     shard: Shard | None = field(default=None, repr=False)
     diagnosis: Diagnosis | None = field(default=None, repr=False)
+    study: Study | None = field(default=None, repr=False)
     place: Place = field(default=Place(), repr=False)
     # SHA-256 of `runs` and `settings`. It is set when the result is written as JSON.
     records_hash: str | None = field(default=None, repr=False, compare=False)

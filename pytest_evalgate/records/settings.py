@@ -30,6 +30,7 @@ class Settings:
     configs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     factors: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     slices: Sequence[Callable[..., Any]] = ()
+    protocol: str | os.PathLike[str] | None = None
     # How to run it.
     executor: Executor | None = None
     repeats: int = 1
@@ -168,6 +169,7 @@ _RULES: dict[str, Rule] = {
         'a table of setting to two or more values, such as {"top_k": [1, 3]}',
     ),
     "slices": _list_of(callable, "functions of (case, output)"),
+    "protocol": (lambda v: _is_text(v) or isinstance(v, os.PathLike), "the path of a YAML file"),
     "executor": (lambda v: hasattr(v, "submit"), "a concurrent.futures.Executor"),
     "repeats": _whole(1),
     "concurrency": _whole(1),
