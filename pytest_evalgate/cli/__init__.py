@@ -7,12 +7,22 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from pytest_evalgate.cli import cache, compare, explain, init, judge_check, merge, record, report
+from pytest_evalgate.cli import (
+    cache,
+    compare,
+    explain,
+    init,
+    judge_check,
+    merge,
+    protocol,
+    record,
+    report,
+)
 from pytest_evalgate.cli.output import BAD_INPUT, EXIT_WORDS
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.report.inert import defused, one_line
 
-_COMMANDS = (init, compare, report, explain, record, merge, judge_check, cache)
+_COMMANDS = (init, compare, report, explain, record, merge, judge_check, protocol, cache)
 _INTERRUPTED = 130
 
 
