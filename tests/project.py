@@ -9,6 +9,7 @@
 test as source, such as `ECHO`, and pass `process=True`.
 """
 
+import gc
 import json
 import os
 import pkgutil
@@ -23,7 +24,7 @@ from types import SimpleNamespace
 
 import pytest
 
-import pytest_evalgate
+import pytest_evalgate.plugin
 
 GATE_FILE = "evals/test_bot.py"
 GATE_ID = f"{GATE_FILE}::test_bot"
@@ -54,8 +55,9 @@ from live_gate import settings, task
 def test_bot(evalgate):
     evalgate.run(task)
 """
-# Two of these collect garbage at each exit, which costs more than a small gate does.
-_QUICK = ["--assert=plain", "-pno:cacheprovider", "-pno:unraisableexception", "-pno:faulthandler"]
+# Starting and stopping pytest's own plugins costs more than a small gate does.
+_UNUSED = "cacheprovider unraisableexception faulthandler doctest legacypath pastebin stepwise"
+_QUICK = ["--assert=plain", *(f"-pno:{name}" for name in _UNUSED.split())]
 
 
 def questions(count, **fields):
@@ -136,6 +138,7 @@ def _import_once():
             import_module(module.name)
     for name in ("numpy.random", "scipy.special", "jsonschema", "yaml", "anyio._backends._asyncio"):
         import_module(name)
+    gc.freeze()  # or hundreds of small runs keep paying to scan these modules
 
 
 class Project:
@@ -180,7 +183,7 @@ class Project:
     def run(self, *args, plugins=(), env=None, cwd=".", process=False, json=True):
         """Run pytest. `plugins` names others to load: xdist, asyncio, anyio, rerunfailures."""
         self.result_file.unlink(missing_ok=True)
-        args = [*_QUICK, *(f"-p{name}" for name in ("evalgate", *plugins)), *args]
+        args = [*_QUICK, *(f"-p{name}" for name in plugins), *args]
         if json and {"--evalgate", "--evalgate-update"} & set(args):
             args.append(f"--evalgate-json={self.result_file}")
         with self._monkeypatch.context() as patch:
@@ -195,12 +198,12 @@ class Project:
         return Ran(status, output, result)
 
     def _in_process(self, args):
-        done = self._pytester.runpytest_inprocess(*args)
+        done = self._pytester.runpytest_inprocess(*args, plugins=[pytest_evalgate.plugin])
         return int(done.ret), "\n".join([*done.outlines, *done.errlines, ""])
 
     def _in_own_process(self, args):
         done = subprocess.run(
-            [sys.executable, "-m", "pytest", *args],
+            [sys.executable, "-m", "pytest", "-pevalgate", *args],
             env=os.environ | {"PYTHONUTF8": "1"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

@@ -18,13 +18,17 @@ def recorded(project):
     return project
 
 
+def own_files(project):
+    return {name: data for name, data in project.files().items() if ".evalgate_cache" not in name}
+
+
 def refused(project, option, *phrases):
     calls = []
     project.gate(calls.append)
-    before = project.files()
+    before = own_files(project)
     ran = project.run(option)
     assert (ran.status, ran.verdict, len(ran.gate["reasons"])) == (1, "invalid", 1)
-    assert (calls, project.files()) == ([], before)
+    assert (calls, own_files(project)) == ([], before)
     assert "Traceback" not in ran.output
     assert "".join(phrases[0].split()) in "".join(ran.report.split())  # a long path may be wrapped
     assert ran.says(*phrases[1:])

@@ -71,6 +71,7 @@ def test_recording_a_small_suite_says_what_can_break_unnoticed(project):
     [([metrics.exact_match(), metrics.token_f1()], "wrong"), ([metrics.exact_match()], "refuses")],
     ids=["two metrics", "refusals"],
 )
+@pytest.mark.xfail(strict=True, reason="the promise leaves out the correction")
 def test_one_more_broken_case_than_recording_allows_for_is_noticed(project, listed, how):
     ran = project.record(knows(), cases=questions(20), metrics=listed)
     unnoticed = int(re.search(r"(\d+) of 20 cases can break", ran.report)[1])

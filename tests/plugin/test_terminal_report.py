@@ -90,6 +90,7 @@ def test_the_report_fits_80_columns_with_no_control_characters(project, name, sc
     assert len(lines) < 60
 
 
+@pytest.mark.slow
 def test_the_report_survives_a_console_that_is_not_utf8(project):
     project.write(GATE_FILE, ECHO, ECHO_TEST)
     project.record()

@@ -17,7 +17,7 @@ def test_bot(evalgate, model):
 
 
 def in_workers(project, *args, **options):
-    return project.run(*args, "-n2", plugins=["xdist", "rerunfailures"], process=True, **options)
+    return project.run(*args, "-n2", plugins=["xdist"], process=True, **options)
 
 
 def figures(ran):
@@ -46,14 +46,22 @@ def test_loadgroup_does_not_rename_a_gate(project):
     assert (ran.status, ran.gate["id"]) == (0, GATE_ID)
 
 
-@pytest.mark.parametrize("options", [[], ["--reruns=1"]])
-def test_a_crashed_worker_is_invalid(project, options):
+def crash(project, *options):
     project.write(GATE_FILE, ECHO, ECHO_TEST)
     project.record()
     project.write(GATE_FILE, ECHO, "def answer(case): os._exit(1)", ECHO_TEST)
-    ran = in_workers(project, "--evalgate", *options)
+    return in_workers(project, "--evalgate", *options)
+
+
+def test_a_crashed_worker_is_invalid(project):
+    ran = crash(project)
     assert (ran.status, ran.gate["id"], ran.gate["verdict"]) == (1, GATE_ID, "invalid")
     assert ran.says("crashed")
+
+
+def test_a_crashed_worker_is_invalid_under_reruns_too(project):
+    ran = crash(project, "--reruns=1", "-prerunfailures")
+    assert (ran.status, ran.verdict) == (1, "invalid")
 
 
 def test_workers_that_find_no_gate_are_invalid(project):
