@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import get_args
 
 from pytest_evalgate.gate import faults, figures, limits, liveness, strength
+from pytest_evalgate.gate.caution import caution_findings
 from pytest_evalgate.gate.control_findings import control_findings
 from pytest_evalgate.gate.control_outcome import judge_control
 from pytest_evalgate.gate.evidence import Evidence
@@ -73,6 +74,7 @@ def decide(gate_id: str, evidence: Evidence, settings: Settings, share: float = 
         *liveness.liveness_findings(evidence, alive, meaningless),
         *(() if evidence.not_run else control_findings(evidence.controls, controls, settings)),
         *figures.refusal_findings(evidence),
+        *caution_findings(trusted + trusted_slices, evidence.looks),
     ]
     for comparison in trusted:
         findings += strength.lost_score_findings(comparison, pairing)
