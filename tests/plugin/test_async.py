@@ -80,7 +80,6 @@ def record_with_no_await(project, backend, call):
     return project.run("--evalgate-update", plugins=["anyio"], process=backend == "trio")
 
 
-NESTED_RUN = pytest.mark.xfail(strict=True, reason="anyio.run sees the test's context")
 BACKENDS = ["asyncio", pytest.param("trio", marks=pytest.mark.slow)]
 
 
@@ -93,7 +92,7 @@ def test_an_async_task_in_an_async_test_needs_await_arun(project, backend, call)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("way", ["", pytest.param("concurrency=2", marks=NESTED_RUN)])
+@pytest.mark.parametrize("way", ["", "concurrency=2"])
 def test_run_takes_a_sync_task_in_an_async_test(project, backend, way):
     ran = record_with_no_await(project, backend, f"evalgate.run(answer, {way})")
     assert (ran.status, ran.verdict) == (0, "pass")

@@ -7,6 +7,8 @@ import pytest
 from pytest_evalgate import metrics
 from tests.project import knows, questions
 
+pytestmark = pytest.mark.slow  # dozens of whole pytest runs
+
 ROWS = "".join(f"{json.dumps(case)}\n" for case in questions(10))
 CONFLICT = "<<<<<<< HEAD\n=======\n>>>>>>> main\n"
 

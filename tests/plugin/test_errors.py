@@ -7,6 +7,8 @@ import pytest
 from pytest_evalgate import Output, Score, metric, metrics
 from tests.project import knows, number, questions
 
+pytestmark = pytest.mark.slow  # dozens of whole pytest runs
+
 
 def judging(odd):
     """A metric that is exact match, but gives or raises `odd[n]` on case n."""

@@ -9,6 +9,8 @@ import pytest
 from pytest_evalgate import Output, Score, controls, metric, metrics
 from tests.project import knows, number, questions
 
+pytestmark = pytest.mark.slow  # dozens of whole pytest runs
+
 LABELS = ["billing", "unknown", "none", "refund", "n/a", "other"]
 SCHEMA = {"type": "object", "properties": {"names": {"type": "array"}}, "required": ["names"]}
 
@@ -68,10 +70,16 @@ def test_recording_a_small_suite_says_what_can_break_unnoticed(project):
 
 @pytest.mark.parametrize(
     ("listed", "how"),
-    [([metrics.exact_match(), metrics.token_f1()], "wrong"), ([metrics.exact_match()], "refuses")],
+    [
+        ([metrics.exact_match(), metrics.token_f1()], "wrong"),
+        pytest.param(
+            [metrics.exact_match()],
+            "refuses",
+            marks=pytest.mark.xfail(strict=True, reason="the promise leaves out answer_rate"),
+        ),
+    ],
     ids=["two metrics", "refusals"],
 )
-@pytest.mark.xfail(strict=True, reason="the promise leaves out the correction")
 def test_one_more_broken_case_than_recording_allows_for_is_noticed(project, listed, how):
     ran = project.record(knows(), cases=questions(20), metrics=listed)
     unnoticed = int(re.search(r"(\d+) of 20 cases can break", ran.report)[1])
@@ -110,7 +118,6 @@ def test_a_system_at_95_percent_passes_with_gold_answer(project, count, outcome,
     assert ran.control["outcome"] == (outcome if heeds_the_fact else "no_headroom")
 
 
-@pytest.mark.slow
 def test_a_task_that_fails_on_2_percent_of_calls_is_seldom_blocked(project):
     rng = random.Random(0)
 

@@ -5,6 +5,8 @@ import pytest
 from pytest_evalgate import metric, metrics
 from tests.project import knows, questions
 
+pytestmark = pytest.mark.slow  # dozens of whole pytest runs
+
 CASES = questions(30)
 
 

@@ -8,6 +8,8 @@ from scipy import stats
 from pytest_evalgate import metric, metrics
 from tests.project import ECHO, GATE_FILE, knows, number, questions
 
+pytestmark = pytest.mark.slow  # dozens of whole pytest runs
+
 
 def quality(case, output):
     return float(output.text.split()[0])

@@ -79,7 +79,6 @@ def test_a_wrong_value_is_refused_before_any_task_call(project, settings, hint):
     assert ran.says(hint)
 
 
-@pytest.mark.xfail(strict=True, reason="the table is ignored in silence")
 def test_a_table_named_after_the_package_is_not_ignored(project):
     project.write("pyproject.toml", "[tool.pytest-evalgate]\nmax_broken = 0\n")
     project.write(GATE_FILE, ECHO, ECHO_TEST)
