@@ -9,11 +9,13 @@ from importlib.metadata import version
 
 from pytest_evalgate.cli import (
     cache,
+    calibrate,
     compare,
     explain,
     init,
     judge_check,
     merge,
+    plan,
     protocol,
     record,
     report,
@@ -22,7 +24,19 @@ from pytest_evalgate.cli.output import BAD_INPUT, EXIT_WORDS
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.report.inert import defused, one_line
 
-_COMMANDS = (init, compare, report, explain, record, merge, judge_check, protocol, cache)
+_COMMANDS = (
+    init,
+    compare,
+    report,
+    explain,
+    plan,
+    calibrate,
+    record,
+    merge,
+    judge_check,
+    protocol,
+    cache,
+)
 _INTERRUPTED = 130
 
 
