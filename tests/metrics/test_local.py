@@ -159,3 +159,14 @@ def test_premises_come_from_anywhere_in_a_long_context_and_stay_few():
         "Al came late. He won the race in Oslo.",
         "Prizes are gold. He won the race in Oslo.",
     } < set(premises)
+
+
+def test_a_gate_batches_each_arm_and_pays_only_for_new_text(batches, project):
+    cases = [{"input": f"q{i}", "expected": "north"} for i in range(8)]
+    project.record(lambda case: "between", cases=cases, metrics=[metrics.semantic_similarity()])
+    assert batches[0] == ["between", "north"]
+    batches.clear()
+    assert project.check().verdict == "pass"
+    assert batches == []
+    assert project.check(lambda case: "east").verdict == "regressed"
+    assert batches == [["east"]]
