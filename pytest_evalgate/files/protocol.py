@@ -51,7 +51,7 @@ def read_protocol(path: Path) -> Protocol:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        fix = "Indent with spaces, close every quote, and quote text that holds a colon."
+        fix = "Use no tab or no-break space, close every quote, and quote text with a colon."
         raise file_error(
             path, mark and mark.line + 1, f"not valid YAML ({problem}). {fix}"
         ) from None
