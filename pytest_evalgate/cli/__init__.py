@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from pytest_evalgate.cli import (
+    audit,
     cache,
     calibrate,
     compare,
@@ -35,6 +36,7 @@ _COMMANDS = (
     merge,
     judge_check,
     protocol,
+    audit,
     cache,
 )
 _INTERRUPTED = 130

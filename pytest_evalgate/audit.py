@@ -1,0 +1,1216 @@
+"""Checks a pytest-evalgate result against its own per-case records: python audit.py RESULT.
+
+This file needs only the standard library and shares no code with the gate, so it can be read and
+run anywhere. Exit status: 0 truthful (whatever the verdict), 1 false, 2 unreadable.
+"""
+
+import argparse
+import hashlib
+import json
+import math
+import re
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import product
+from pathlib import Path
+from statistics import NormalDist
+from typing import Any, TextIO
+
+Json = dict[str, Any]
+Specs = Sequence[Json]  # metrics
+Pairs = Sequence[tuple[Json, Json]]  # one case, before and after
+Ground = tuple[str, str]  # "regressed" or "invalid", and why
+
+NORMAL = NormalDist()
+RATE = "answer_rate"
+KEPT = 0.8  # of the baseline's cases, and of a metric's scores, must be left
+LAST_LOOK, SECOND_TEST = 0.9, 0.1  # shares of alpha: after early looks; beside the gate's own test
+VIEWS = ("raw", "as_worst", "answered_only", "as_correct")
+BESIDE_TEXT = ("ranking", "tool_calls", "meta")
+LOST_SCORES, BEYOND_MARGIN = "lost too many of its scores", "may be worse by more than its margin"
+CLASSES = ("no_candidate", "below_k", "worse", "improved", "tied", "no_reference")
+# Topics of findings that the records decide. Any other, such as a spent budget, leaves no record.
+DECIDED = "Baseline Blind Cases Control Dead Errors Floor Margin Metric Reference Required Slice"
+DECIDED_TOPICS = {*DECIDED.split(), "Too few", "Unproven", "Unscored", "Weak"}
+MANGLED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+MOST_SHOWN = 20  # false claims of one gate
+FIX = "Give the file that pytest --evalgate-json=PATH or evalgate compare --format json wrote."
+NOT_CHECKED = """\
+Not checked: whether the scores suit the outputs; wording, costs, worst cases,
+pass@k, cases_needed, the status of exploratory slices, contrasts, grids,
+ablations and attribution. Figures from seeded draws are only held to loose
+bounds. The hash has no key: records and settings that were all rewritten to
+agree pass, except where a baseline or lock file shows otherwise."""
+
+
+# Distributions.
+
+
+def solve(too_low: Callable[[float], bool], low: float, high: float) -> float:
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = (middle, high) if too_low(middle) else (low, middle)
+    return low
+
+
+@cache
+def beta_cdf(x: float, y: float, a: float, b: float) -> float:
+    """I_x(a, b), by the continued fraction of DLMF 8.17.22. `y` is 1 - x, without its rounding."""
+    if x <= 0 or y <= 0:
+        return float(x > 0)
+    if x * (b + 1) > y * (a + 1):
+        return 1 - beta_cdf(y, x, b, a)
+    fraction, c, d = 1.0, 1.0, 0.0
+    for step in range(1, 10_000):
+        m = step // 2
+        term = x * (-(a + m) * (a + b + m) if step % 2 else m * (b - m))
+        term /= (a + step - 1) * (a + step)
+        c, d = (1 + term / c) or 1e-300, 1 / ((1 + term * d) or 1e-300)
+        fraction *= c * d
+        if abs(c * d - 1) < 1e-15:
+            break
+    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    return math.exp(a * math.log(x) + b * math.log(y) - log_beta) / (a * fraction)
+
+
+def t_p(t: float, df: float) -> float:
+    """The two-sided p."""
+    return beta_cdf(df / (df + t * t), t * t / (df + t * t), df / 2, 0.5)
+
+
+@cache
+def t_critical(df: float, alpha: float) -> float:
+    return math.exp(solve(lambda log_t: t_p(math.exp(log_t), df) > alpha, -40, 60))
+
+
+@cache
+def t_shift(df: float, alpha: float) -> float:
+    """The noncentrality at which the t test has 80% power, by the series of Lenth (1989)."""
+    t = t_critical(df, alpha)
+    x, y = t * t / (df + t * t), df / (df + t * t)
+
+    def missed(shift: float) -> float:
+        rate, reach = shift * shift / 2, 10 * shift + 30
+        step = max(1, int(shift / 2))  # the terms are smooth, so a wide sum can skip some
+        terms = (
+            math.exp(k / 2 * math.log(rate) - rate - math.lgamma(k / 2 + 1))
+            * beta_cdf(x, y, (k + 1) / 2, df / 2)
+            for k in range(max(0, int(2 * rate - reach)), int(2 * rate + reach), step)
+        )
+        return NORMAL.cdf(-shift) + step * sum(terms) / 2
+
+    return solve(lambda shift: missed(shift) > 0.2, 0, 2 * t + 2)
+
+
+def mcnemar(better: int, worse: int) -> float:
+    fewer, more = sorted((better, worse))
+    return min(1.0, 2 * beta_cdf(0.5, 0.5, more, fewer + 1)) if more else 1.0
+
+
+def tango_drop(better: int, worse: int, n: int, alpha: float) -> float:
+    """The largest share of net losses inside Tango's (1998) score interval."""
+
+    def inside(drop: float) -> bool:
+        b = better + worse + (2 * n - better + worse) * drop
+        rate = (b + math.sqrt(max(0, b * b - 8 * n * worse * drop * (1 + drop)))) / (4 * n)
+        error = math.sqrt(max(0, n * (2 * rate - drop * (1 + drop))))
+        return better - worse + n * drop <= -NORMAL.inv_cdf(alpha / 2) * error
+
+    return solve(inside, (worse - better) / n, 1)
+
+
+def most_p(gap: float, variance: float, largest: float) -> float:
+    """Bernstein's bound on the two-sided p of a sum, with room for the luck of 2,000 draws."""
+    spread = 2 * variance + 2 * largest * abs(gap) / 3
+    tail = 1.0 if abs(gap) < 1e-9 else math.exp(-gap * gap / spread) if spread else 0.0
+    return min(1.0, 2 * (tail + 5 * math.sqrt(tail / 2000) + 0.001))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    adjusted, highest = dict[float, float](), 0.0
+    for rank, p in enumerate(sorted(p_values)):
+        adjusted[p] = highest = max(highest, min(1.0, p * (len(p_values) - rank)))
+    return [adjusted[p] for p in p_values]
+
+
+# Claims.
+
+
+@dataclass
+class Loose:
+    """Stands for a figure that came from seeded draws, which are not repeated here."""
+
+    fits: Callable[[float], bool]
+
+
+def agrees(claimed: Any, own: Any) -> bool:
+    if isinstance(own, Loose):
+        return type(claimed) in (int, float) and own.fits(claimed)
+    if type(own) is float and type(claimed) in (int, float):
+        return math.isclose(claimed, own, rel_tol=1e-6, abs_tol=1e-9)
+    return claimed == own and isinstance(claimed, bool) == isinstance(own, bool)
+
+
+def name_of(item: Any) -> Any:
+    named = item if isinstance(item, dict) else {}
+    keys = [key for key in ("name", "id", "metric", "tag", "reference") if key in named]
+    return named[keys[0]] if keys else item
+
+
+def brief(value: Any) -> str:
+    shown = [name_of(item) for item in value] if isinstance(value, list) else value
+    text = json.dumps(shown, ensure_ascii=False, default=lambda _: "a bound that it breaks")
+    return text if len(text) <= 160 else f"{text[:157]}..."
+
+
+def falsehoods(path: str, claimed: Any, own: Any) -> Iterator[str]:
+    """Of an object, only the keys in `own` are checked."""
+    if isinstance(own, dict) and isinstance(claimed, dict):
+        for key, value in own.items():
+            yield from falsehoods(f"{path}.{key}".lstrip("."), claimed.get(key), value)
+    elif isinstance(own, list) and isinstance(claimed, list) and len(own) == len(claimed):
+        for index, (theirs, ours) in enumerate(zip(claimed, own, strict=True)):
+            label = name_of(ours) if isinstance(ours, dict) else index
+            yield from falsehoods(f"{path}[{label}]", theirs, ours)
+    elif not agrees(claimed, own):
+        yield f"{path}: claimed {brief(claimed)}, recomputed {brief(own)}"
+
+
+def sha256(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "backslashreplace")).hexdigest()
+
+
+def records_hash(gate: Json) -> str:
+    records = {"runs": gate.get("runs"), "settings": gate.get("settings")}
+    return sha256(json.dumps(records, sort_keys=True, separators=(",", ":")))
+
+
+def first_true(**conditions: Any) -> str:
+    return next(name for name, holds in conditions.items() if holds)
+
+
+def verdict_of(levels: Iterable[str]) -> str:
+    seen = set(levels)
+    return "regressed" if "regressed" in seen else "invalid" if "invalid" in seen else "pass"
+
+
+# Scores.
+
+
+def mean(values: Sequence[float]) -> float:
+    """Equal values give back that value exactly."""
+    return float(values[0]) if min(values) == max(values) else math.fsum(values) / len(values)
+
+
+def keyed(items: Iterable[Json], key: str = "name") -> dict[Any, Json]:
+    return {item[key]: item for item in items}
+
+
+def ends(spec: Json) -> tuple[Any, Any, int]:
+    """The worst score, the best, and the sign of a gain. An open end is None."""
+    low, high = spec["low"], spec["high"]
+    return (low, high, 1) if spec["direction"] == "higher" else (high, low, -1)
+
+
+def gated(specs: Specs) -> list[Json]:
+    return [spec for spec in specs if not spec["advisory"]]
+
+
+def misses(value: float, mark: float, spec: Json) -> bool:
+    return (mark - value) * ends(spec)[2] > 1e-9
+
+
+def setting(rules: Json, key: str, spec: Json) -> Any:
+    return rules[key].get(spec["name"]) if isinstance(rules[key], dict) else rules[key]
+
+
+def first_given(*choices: Any) -> Any:
+    return next((choice for choice in choices if choice is not None), None)
+
+
+def trials(cases: Iterable[Json]) -> list[Json]:
+    return [trial for case in cases for trial in case["trials"]]
+
+
+def score(trial: Json, spec: Json) -> Any:
+    return trial.get("scores", {}).get(spec["name"])
+
+
+def failures(cases: Iterable[Json], metric: str | None = None) -> int:
+    """Of the task, or of this metric."""
+    if metric is None:
+        return sum(trial.get("error") is not None for trial in trials(cases))
+    return sum(metric in trial.get("metric_errors", ()) for trial in trials(cases))
+
+
+def too_many(errors: int, cases: Iterable[Json], rules: Json) -> bool:
+    rate = rules["max_error_rate"]
+    return bool(errors > max(rate > 0, rate * len(trials(cases)) + 1e-9))
+
+
+def refusal_counts(case: Json, spec: Json) -> bool:
+    return bool(case.get("calls_for_answer")) and spec["reads"] == "answer"
+
+
+def values(case: Json, spec: Json, view: str = "as_worst") -> list[float]:
+    """One for each repeat that has a score in this view of refusals."""
+    (worst, best, _), found = ends(spec), []
+    for trial in case["trials"]:
+        failed, value = trial.get("error") is not None, score(trial, spec)
+        if trial.get("refused") and refusal_counts(case, spec) and view != "raw":
+            value = first_given(best if view == "as_correct" else worst, value)
+            value = None if view == "answered_only" else value
+        value = (None if view == "answered_only" else worst) if failed else value
+        found += [] if value is None else [value]
+    return found
+
+
+def measured(tries: Iterable[Json], spec: Json) -> list[float]:
+    """Only what the metric itself returned."""
+    own = (score(trial, spec) for trial in tries if spec["name"] not in trial.get("ruled", ()))
+    return [value for value in own if value is not None]
+
+
+def has_score(tries: Iterable[Json], spec: Json) -> bool:
+    return any(score(trial, spec) is not None for trial in tries)
+
+
+def applies(spec: Json, *sides: Json) -> bool:
+    """Unless the metric declined the case, and never scored it."""
+    tries = trials(sides)
+    return has_score(tries, spec) or all(spec["name"] not in t.get("scores", ()) for t in tries)
+
+
+def mean_over(cases: Iterable[Json], spec: Json, view: str = "as_worst") -> Any:
+    means = [mean(found) for case in cases if (found := values(case, spec, view))]
+    return mean(means) if means else None
+
+
+def variety(runs: Iterable[Json], spec: Json) -> int:
+    """How many different values the metric measured: 0, 1, or 2 for more."""
+    seen = [value for run in runs for value in measured(trials(run["cases"]), spec)]
+    return bool(seen) + any(not math.isclose(value, seen[0], rel_tol=1e-12) for value in seen)
+
+
+def alike(old: Json | None, new: Json, key: str) -> bool:
+    """A score file has no hashes or fingerprints, and goes with anything."""
+    return old is not None and len({old.get(key), new.get(key)} - {None}) < 2
+
+
+def pairs_of(before: Json | None, after: Json) -> Pairs:
+    old = keyed(before["cases"] if before else (), "id")
+    ordered = sorted(after["cases"], key=lambda case: case["id"])
+    return [(old[new["id"]], new) for new in ordered if alike(old.get(new["id"]), new, "hash")]
+
+
+def shared_metrics(before: Json | None, after: Json) -> list[Json]:
+    old = keyed(before["metrics"] if before else ())
+    return [spec for spec in after["metrics"] if alike(old.get(spec["name"]), spec, "fingerprint")]
+
+
+class Sample:
+    """One metric on the pairs that have a score on both sides."""
+
+    def __init__(self, pairs: Pairs, spec: Json, rules: Json, read: Any = None, tag: Any = None):
+        self.spec, self.rules, self.tag, self.gated = spec, rules, tag, not spec["advisory"]
+        self.name = f"{spec['name']}[{tag}]" if tag else spec["name"]
+        self.claim: Json = {}
+        self.worst, self.best, self.sign = ends(spec)
+        pairs = pairs if read else [pair for pair in pairs if applies(spec, *pair)]
+        rows = [(pair, [(read or values)(case, spec) for case in pair]) for pair in pairs]
+        self.pairs = [pair for pair, sides in rows if all(sides)]
+        self.repeats = [sides for _, sides in rows if all(sides)]
+        self.before, self.after = ([mean(sides[i]) for sides in self.repeats] for i in (0, 1))
+        self.means = list(zip(self.before, self.after, strict=True))
+        self.change = [0.0 if math.isclose(b, a, rel_tol=1e-12) else a - b for b, a in self.means]
+        self.groups: dict[Any, list[float]] = defaultdict(list)
+        for row, (old, new) in enumerate(self.pairs):
+            self.groups[new.get("group") or old.get("group") or row].append(self.change[row])
+        self.n = len(self.pairs)
+        self.enough = len(self.groups) >= rules["min_paired_samples"]
+        self.worse = sum(change * self.sign < 0 for change in self.change)
+        self.better = sum(change * self.sign > 0 for change in self.change)
+        seen = {*self.before, *self.after} or {0.0}
+        self.bounded = None not in (self.worst, self.best)
+        self.binary = self.bounded and seen <= {self.worst, self.best}
+        self.exact = self.binary and len(self.groups) == self.n  # fit for McNemar and Tango
+        self.test = "t" if rules["test"] == "mcnemar" and not self.exact else rules["test"]
+        width = abs(self.best - self.worst) if self.bounded else max(seen) - min(seen)
+        self.span = float(width or abs(max(seen)) or 1)
+        self.noise = 1e-12 * max(map(abs, self.change), default=0)
+        delta = math.fsum(self.change) / (self.n or 1)
+        self.delta = delta if abs(delta) > self.noise else 0.0
+
+    def adopt(self, key: str, own: Any, otherwise: Any = None) -> Any:
+        """Rules are applied to a claimed figure that holds, so that rounding can't tip a tie."""
+        if key in self.claim and agrees(self.claim[key], own):
+            return self.claim[key]
+        return otherwise if isinstance(own, Loose) else own
+
+    def drawn_p(self, key: str, most: float) -> Any:
+        """An unclaimed p from draws is tried at each end of what it could be."""
+        otherwise = 0 if "eager" in self.rules else most
+        return self.adopt(key, Loose(lambda p: 0 <= p <= most), otherwise)
+
+    @cached_property
+    def spread(self) -> tuple[float, float, float]:
+        """The SD, the CR2 error, and Bell and McCaffrey's degrees of freedom."""
+        shares = [len(group) / self.n for group in self.groups.values()]
+        weights = [share * share / (1 - share) for share in shares]
+        total = math.fsum(weights)
+        df = 1 / math.fsum(s * s + w * (total - w) for s, w in zip(shares, weights, strict=True))
+        if all(abs(change - self.delta) <= 1e3 * self.noise for change in self.change):
+            return 0.0, 0.0, df
+        squares = math.fsum((change - self.delta) ** 2 for change in self.change)
+        sums = [math.fsum(change - self.delta for change in g) for g in self.groups.values()]
+        variance = math.fsum(u * u / (1 - share) for u, share in zip(sums, shares, strict=True))
+        return math.sqrt(squares / (self.n - 1)), math.sqrt(variance) / self.n, df
+
+    @property
+    def dz(self) -> Any:
+        sd = self.spread[0]
+        return self.adopt("dz", self.delta / sd if sd else None if self.delta else 0.0)
+
+    def t_interval(self, alpha: float) -> list[float]:
+        half = self.spread[1] * t_critical(self.spread[2], alpha)
+        return [self.delta - half, self.delta + half]
+
+    def most_bootstrap_p(self, value: float) -> float:
+        """For resampled means as far out as `value`."""
+        sums = [math.fsum(group) - value * len(group) for group in self.groups.values()]
+        centre = mean(sums)
+        off = [abs(one - centre) for one in sums]
+        return most_p(math.fsum(sums), math.fsum(one * one for one in off), max(off))
+
+    def bootstrap_end(self, side: int) -> Any:
+        def fits(end: float) -> bool:
+            outward = (end - self.delta) * side
+            return abs(outward) < 1e-9 or (outward > 0 and self.most_bootstrap_p(end) >= alpha)
+
+        alpha, key = self.rules["alpha"], "bootstrap_high" if side > 0 else "bootstrap_low"
+        return self.adopt(key, Loose(fits), self.t_interval(alpha)[side > 0])
+
+    @cached_property
+    def interval(self) -> list[float]:
+        if self.test == "bootstrap":
+            return [self.bootstrap_end(-1), self.bootstrap_end(1)]
+        return self.t_interval(self.rules["alpha"])
+
+    @cached_property
+    def p(self) -> Any:
+        _, error, df = self.spread
+        if self.test == "bootstrap":
+            return self.drawn_p("p_value", self.most_bootstrap_p(0))
+        by_t = t_p(self.delta / error, df) if error else float(not self.delta)
+        return self.adopt("p_value", by_t if self.test == "t" else mcnemar(self.better, self.worse))
+
+    @cached_property
+    def permutation_p(self) -> Any:
+        if all(len(old["trials"]) == len(new["trials"]) for old, new in self.pairs):
+            return None
+        variance = largest = 0.0
+        for old, new in self.repeats:
+            pool, centre = old + new, mean(old + new)
+            squares = sum((value - centre) ** 2 for value in pool)
+            variance += squares / (len(pool) - 1) * (1 / len(old) + 1 / len(new))
+            largest = max(largest, max(pool) - min(pool))
+        return self.drawn_p("permutation_p", most_p(self.delta * self.n, variance, largest))
+
+    @property
+    def min_delta(self) -> Any:
+        given, cost = setting(self.rules, "min_delta", self.spec), self.spec["reads"] == "cost"
+        named = given if isinstance(self.rules["min_delta"], dict) else None
+        usual = 0.1 * abs(mean(self.before)) if cost else 0.001 * self.span
+        return first_given(named, self.spec["min_delta"], given, usual)
+
+    @property
+    def margin(self) -> Any:
+        return setting(self.rules, "margin", self.spec) if self.gated and not self.tag else None
+
+    @property
+    def largest_drop(self) -> float:
+        alpha: float = self.rules["alpha"]
+        if self.exact:
+            return self.span * tango_drop(self.better, self.worse, self.n, alpha)
+        drop = max(-end * self.sign for end in self.t_interval(alpha))
+        if 2 * (self.better + self.worse) >= self.n:
+            return drop
+        unseen = 1 - math.pow(alpha / 2, 1 / len(self.groups))  # breaks too rare to have shown
+        return max(drop, self.span * unseen - self.delta * self.sign)
+
+    def mde(self, alpha: float) -> Any:
+        (sd, error, df), n, least_dz = self.spread, self.n, self.rules["min_effect_size"]
+        drop = max(t_shift(df, alpha) * error, least_dz * sd + NORMAL.inv_cdf(0.8) * error)
+        if self.binary or not error:  # it falls by whole cases
+            bar = max(t_critical(df, alpha), least_dz * math.sqrt(n))
+            seen = (k for k in range(n) if math.sqrt(k * (n - 1) / (n - k)) > bar)
+            breaks = next((k for k in seen if self.test != "mcnemar" or mcnemar(0, k) < alpha), n)
+            drop = max(drop, self.span * breaks / n)
+        drop = float(max(drop, self.min_delta))
+        return self.adopt("mde", min(drop, self.span) if self.bounded else drop)
+
+    def status(self, p_adjusted: float, alpha: float) -> str:
+        fell = self.delta * self.sign < 0
+        moved = (
+            max(p_adjusted, self.permutation_p or 0) < alpha
+            and (self.dz is None or abs(self.dz) > self.rules["min_effect_size"])
+            and abs(self.delta) >= self.min_delta * (1 - 1e-9)
+            and not (fell and self.margin is not None and self.largest_drop <= self.margin)
+        )
+        return "no_change" if not moved else "regressed" if fell else "improved"
+
+    def figures(self, before: str, after: str) -> Json:
+        """What a metric, a control's target and a slice all report."""
+        found: Json = dict.fromkeys([before, after, "delta", "ci_low", "ci_high", "p_value"])
+        if self.n:
+            found |= {before: mean(self.before), after: mean(self.after), "delta": self.delta}
+        if self.enough:
+            found |= {"ci_low": self.interval[0], "ci_high": self.interval[1], "p_value": self.p}
+        return found | {"n": self.n}
+
+    def other_tests(self, resampled: bool) -> Json:
+        binary, resampled = self.binary and self.enough, resampled and self.enough
+        low, high = (self.bootstrap_end(side) if resampled else None for side in (-1, 1))
+        found = {"bootstrap_low": low, "bootstrap_high": high}
+        return found | {"mcnemar_p": mcnemar(self.better, self.worse) if binary else None}
+
+
+# The gate's rules.
+
+Tested = dict[Sample, Json]
+
+
+def run_tests(pairs: Pairs, specs: Specs, rules: Json, share: float, claims: Any = ()) -> Tested:
+    """Each metric, and then each gated one on each gated slice."""
+    samples = [Sample(pairs, spec, rules) for spec in specs]
+    for tag in dict.fromkeys(rules["gated_slices"]):
+        tagged = [pair for pair in pairs if tag in pair[1].get("tags", ())]
+        samples += [Sample(tagged, spec, rules, tag=tag) for spec in gated(specs)]
+    for sample in samples:
+        sample.claim = keyed(claims).get(sample.name, {})
+    joint = [s for s in samples if s.enough and s.gated and rules["correction"] == "holm"]
+    family = [s for s in joint if any(s.change)]
+    adjusted = dict(zip(family, holm([s.p for s in family]), strict=True))
+    might_move = {*family, *(s for s in joint if s.spec["name"] != RATE)}
+
+    def outcome(s: Sample) -> Json:
+        if not s.enough:
+            return {"status": "too_few", "p_adjusted": None, "mde": None}
+        p, alpha = s.adopt("p_adjusted", adjusted.get(s, s.p)), rules["alpha"] * share
+        tests = len(family) if s in family else len({s, *might_move}) if s in joint else 1
+        return {"status": s.status(p, alpha), "p_adjusted": p, "mde": s.mde(alpha / tests)}
+
+    return {sample: outcome(sample) for sample in samples}
+
+
+def moved(tested: Tested, status: str = "regressed") -> set[str]:
+    return {s.name for s in tested if s.gated and tested[s]["status"] == status}
+
+
+def target(s: Sample, arm: Json, significant: bool, recorded: Json | None) -> Json:
+    """One metric under a control."""
+    found = s.figures("candidate_mean", "control_mean") | s.other_tests(resampled=True)
+    if not s.enough:
+        blank = dict.fromkeys([*found, "room", "expected_effect"])
+        return blank | {"metric": s.name, "n": s.n, "outcome": "inconclusive"}
+    expect, given = arm["control"]["expect"], arm["control"]["effect"]
+    way, limit = (-s.sign, s.worst) if expect == "down" else (s.sign, s.best)
+    room, effect = None if limit is None else abs(limit - mean(s.before)), s.delta * way
+    expected, room_then = given or max(0.15 * s.span, 5 * s.min_delta), s.span / 2
+    if recorded and given is None:
+        expected = max(recorded["at_least"], min(expected, recorded["effect"]))
+        room_then = recorded["room"]
+    expected *= min(1.0, room / room_then) if room is not None and room_then else 1.0
+    guard, ruled_out = expect == "not_worse", max(end * way for end in s.interval) < expected
+    outcome = first_true(
+        detected=significant and effect > 0 and effect >= 5 * s.min_delta,
+        level=guard and not (significant and -effect >= s.min_delta > 0),
+        no_headroom=not guard and room is not None and room <= 0.15 * s.span + 1e-9,
+        not_detected=(guard or ruled_out) and not arm["stopped_early"],
+        inconclusive=True,
+    )
+    return found | {"metric": s.name, "outcome": outcome, "room": room, "expected_effect": expected}
+
+
+def target_rank(control: Json, found: Json) -> tuple[bool, int]:
+    """The first target speaks for the control. One is enough, unless they were named."""
+    order = ["detected", "inconclusive", "not_detected", "no_headroom"]
+    if control["expect"] == "not_worse":
+        order = ["not_detected", "detected", "level", "inconclusive"]
+    elif control["targets"]:
+        order = ["not_detected", "inconclusive", "no_headroom", "detected"]
+    return found["delta"] is None and not control["targets"], order.index(found["outcome"])
+
+
+def same_answers(first: Json, second: Json) -> bool:
+    def said(trial: Json) -> list[Any]:
+        output = trial.get("output") or {}
+        return [output.get("text"), *(output.get(key) or None for key in BESIDE_TEXT)]
+
+    own, other = ([said(trial) for trial in case["trials"]] for case in (first, second))
+    return own == other and all(answer[0] is not None for answer in own)
+
+
+class Figures:
+    """The figures that a gate's records give against one baseline, at a share of alpha."""
+
+    def __init__(self, gate: Json, baseline: Json | None, rules: Json, share: float) -> None:
+        self.gate, self.baseline, self.rules, self.share = gate, baseline, rules, share
+        self.runs, run = gate["runs"], gate["runs"]["candidate"]
+        self.cases, self.specs, self.not_run = run["cases"], run["metrics"], self.runs["not_run"]
+        self.pairs, self.shared = pairs_of(baseline, run), shared_metrics(baseline, run)
+        self.old = keyed(baseline["cases"] if baseline else (), "id")
+        self.partner = {new["id"]: old for old, new in self.pairs}
+        self.outage = too_many(failures(self.cases), self.cases, rules)
+        self.tested = run_tests(self.pairs, self.shared, rules, share, gate["metrics"])
+
+        responded, before = self.runs["responded"], [baseline] if baseline else []
+        arms = [run, *(arm["run"] for arm in self.runs["controls"])]
+        arms += before if responded is None else []  # score files have no probe
+        self.flat = keyed(s for s in self.specs if s["reads"] != "cost" and variety([run], s) == 1)
+        constant = {name for name, spec in self.flat.items() if variety(arms, spec) == 1}
+        self.dead = constant - {RATE, *(responded or ())}
+        varied = [s["name"] for s in self.shared if self.dead and variety(before, s) > 1]
+        self.meaningless = self.dead & {*varied, *self.runs["quality"]}
+        self.sound = [spec for spec in self.specs if spec["name"] not in self.meaningless]
+        self.whole = [s for s in self.tested if s.gated and not s.tag and s.spec in self.sound]
+        self.controls = [self.control(arm) for arm in self.runs["controls"]]
+
+    def scored(self, spec: Json, cases: Iterable[Json]) -> list[Json]:
+        return [case for case in cases if applies(spec, case, self.partner.get(case["id"], case))]
+
+    def counts(self, case: Json) -> bool:
+        """An outage breaks no floor and no case."""
+        return not (self.outage and failures([case]))
+
+    def under_control(self, case: Json, spec: Json) -> list[float]:
+        """Failed calls are left out. A refusal that the metric did not measure scores worst."""
+        own, worst = measured(case["trials"], spec), ends(spec)[0]
+        if spec["name"] in self.dead or worst is None or not refusal_counts(case, spec):
+            return own
+        return own + [worst for t in case["trials"] if t.get("refused") and not measured([t], spec)]
+
+    def control_samples(self, arm: Json) -> list[Sample]:
+        control, own = arm["control"], keyed(self.cases, "id")
+        listed = [spec for spec in gated(self.specs) if spec["name"] != RATE]
+        specs = [spec for spec in listed if spec["reads"] in arm["moves"]]
+        if control["targets"]:
+            specs = [spec for spec in self.specs if spec["name"] in control["targets"]]
+        elif not specs and not control["plants_answer"]:
+            specs = [spec for spec in listed if spec["reads"] != "cost"]
+        pairs = [(own[case["id"]], case) for case in arm["run"]["cases"]]
+        if control["plants_answer"]:  # only a changed answer is credited
+            pairs = [(old, old if same_answers(old, new) else new) for old, new in pairs]
+        return [Sample(pairs, spec, self.rules, read=self.under_control) for spec in specs]
+
+    def control(self, arm: Json) -> Json:
+        control, name = arm["control"], arm["control"]["name"]
+        samples = [] if arm["why_not_applied"] else self.control_samples(arm)
+        claims = keyed(keyed(self.gate["controls"]).get(name, {}).get("targets", ()), "metric")
+        for sample in samples:
+            sample.claim = claims.get(sample.name, {})
+        p_values = [sample.p if sample.enough else 1.0 for sample in samples]
+        tests = zip(samples, p_values if control["targets"] else holm(p_values), strict=True)
+        recorded = self.baseline["effects"].get(name, {}) if self.baseline else {}
+        targets = [target(s, arm, p < self.rules["alpha"], recorded.get(s.name)) for s, p in tests]
+        targets.sort(key=lambda found: target_rank(control, found))
+        otherwise = "not_applied" if arm["why_not_applied"] else "inconclusive"
+        found = {"name": name, "outcome": targets[0]["outcome"] if targets else otherwise}
+        found |= {"expect": control["expect"], "stopped_early": arm["stopped_early"]}
+        return found | {"errors": failures(arm["run"]["cases"]), "targets": targets}
+
+    def liveness(self, name: str) -> str:
+        outcomes = [{t["metric"]: t["outcome"] for t in c["targets"]} for c in self.controls]
+        own = {one.get(name) for one in outcomes if "detected" in one.values()}
+        flat = {"dead": name in self.dead, "saturated": name in self.flat}
+        moves = {"proven": "detected" in own, "insensitive": "not_detected" in own}
+        return first_true(**flat, **moves, unproven=True)
+
+    def metric(self, s: Sample, outcome: Json) -> Json:
+        spec, name = s.spec, s.spec["name"]
+        cases = [case for case in self.cases if not s.tag or s.tag in case.get("tags", ())]
+        scored, views = self.scored(spec, cases), None
+        if name != RATE and any(refusal_counts(case, spec) for case in scored):
+            views = {view: mean_over(scored, spec, view) for view in VIEWS}
+            raw = views["raw"]
+            views["inflation"] = None if raw is None else views["as_correct"] - raw
+        found = {"name": s.name, "slice": s.tag, "gated": s.gated, "direction": spec["direction"]}
+        found |= {"worse": s.worse, "better": s.better, "refusals": views, **outcome}
+        found |= s.figures("baseline_mean", "current_mean")
+        found |= s.other_tests(self.rules["bootstrap"] or s.test == "bootstrap")
+        return found | {
+            "current_mean": mean(s.after) if s.n else mean_over(scored, spec),
+            "span": s.span if s.n else None,
+            "dz": s.dz if s.enough else None,
+            "permutation_p": s.permutation_p if s.enough else None,
+            "largest_drop": s.largest_drop if s.enough and s.margin is not None else None,
+            "groups": len(s.groups) if len(s.groups) < s.n else None,
+            "liveness": self.liveness(name),
+            "errors": failures(cases, name),
+            "not_applicable": len(cases) - len(scored),
+        }
+
+    def broken(self) -> list[str]:
+        found = set()
+        for s in (s for s in self.whole if s.name != RATE):
+            rows = zip(s.pairs, s.means, strict=True)
+            fell = (new for (_, new), means in rows if means == (s.best, s.worst))
+            found |= {case["id"] for case in fell if self.counts(case)}
+        return sorted(found)
+
+    def figures(self) -> Json:
+        new = [spec for spec in self.specs if spec not in self.shared]
+        tested = self.tested | run_tests((), new, self.rules | {"gated_slices": ()}, 1)
+        order = sorted(tested, key=lambda s: math.inf if s.tag else self.specs.index(s.spec))
+        ids = sorted(case["id"] for case in self.cases)
+        present = {*ids, *self.not_run}
+        return {
+            "metrics": [self.metric(sample, tested[sample]) for sample in order],
+            "controls": self.controls,
+            "cases": len(self.cases),
+            "errors": failures(self.cases),
+            "broken": self.broken(),
+            "added": [case for case in ids if self.baseline and case not in self.old],
+            "edited": [case for case in ids if case in self.old and case not in self.partner],
+            "removed": [case for case in self.old if case not in present],
+            "alpha": self.rules["alpha"],
+            "test_alpha": self.rules["alpha"] * self.share,
+        }
+
+
+class Decision(Figures):
+    """The verdict that follows from those figures."""
+
+    def grounds(self) -> list[Ground]:
+        found = [*self.drops(), *self.limits(), *self.must_pass()]
+        found += [("invalid", why) for why in (*self.faults(), *self.mismatches())]
+        if self.not_run:
+            planned = found and self.runs["stopped_early"]
+            return found if planned else [("invalid", "some cases were not run")]
+        found += [("invalid", why) for why in self.control_faults()]
+        weak = () if "invalid" in dict(found) else self.weaknesses()
+        return found + [("invalid", why) for why in weak]
+
+    def drops(self) -> list[Ground]:
+        names = moved({s: found for s, found in self.tested.items() if s.spec in self.sound})
+        if names and self.outage:  # the drop must also show without the cases that failed
+            clean = [pair for pair in self.pairs if not failures(pair)]
+            names &= moved(run_tests(clean, [s.spec for s in self.whole], self.rules, self.share))
+        return [("regressed", f"{name} got worse") for name in sorted(names)]
+
+    def limits(self) -> Iterator[Ground]:
+        if len(self.broken()) > first_given(self.rules["max_broken"], math.inf):
+            yield "regressed", "more cases broke than max_broken"
+        floors = {} if self.not_run else self.rules["floors"]
+        for spec in (spec for spec in self.sound if spec["name"] in floors):
+            reached = mean_over(filter(self.counts, self.scored(spec, self.cases)), spec)
+            if reached is None:
+                yield "invalid", f"{spec['name']} has a floor but no scores"
+            elif misses(reached, floors[spec["name"]], spec) and not spec["advisory"]:
+                yield "regressed", f"{spec['name']} misses its floor"
+
+    def must_pass(self) -> Iterator[Ground]:
+        key, again = "must_pass_threshold", self.runs["second_tries"]
+        by_name = isinstance(self.rules[key], dict)
+        specs = [spec for spec in gated(self.sound) if by_name or spec["reads"] != "cost"]
+        marks = [(s, first_given(setting(self.rules, key, s), ends(s)[1])) for s in specs]
+        last_tries = (again.get(case["id"], case) for case in self.cases if case.get("must_pass"))
+        for case in filter(self.counts, last_tries):
+            held = [(s, m, values(case, s)) for s, m in marks if m is not None and applies(s, case)]
+            listed = [own for spec, _, own in held if spec["name"] != RATE]
+            if any(own and misses(mean(own), mark, spec) for spec, mark, own in held):
+                yield "regressed", f"must_pass case {case['id']} failed"
+            elif not listed or not all(listed):
+                yield "invalid", f"must_pass case {case['id']} has no score"
+
+    def faults(self) -> Iterator[str]:
+        if self.outage:
+            yield "the task failed too often"
+        for name in keyed(gated(self.specs)):
+            if too_many(failures(self.cases, name), self.cases, self.rules):
+                yield f"{name} failed too often"
+            if name in self.meaningless:
+                yield f"{name} is dead"
+        for s in self.whole:
+            had = [new for old, new in self.pairs if has_score(old["trials"], s.spec)]
+            compared = {new["id"] for _, new in s.pairs}
+            if sum(new["id"] in compared or applies(s.spec, new) for new in had) < KEPT * len(had):
+                yield f"{s.name} {LOST_SCORES}"
+
+    def mismatches(self) -> Iterator[str]:
+        if self.baseline is None:
+            yield "there is no baseline"
+            return
+        if len(self.pairs) + len(self.not_run) < KEPT * len({*self.old, *self.not_run}):
+            yield "too few of the baseline's cases could be paired"
+        for old in self.baseline["metrics"]:
+            new = keyed(self.specs).get(old["name"])
+            if new not in self.shared and gated([old, new or old]):
+                yield f"{old['name']} has changed, or is missing"
+
+    def control_faults(self) -> Iterator[str]:
+        for arm, found in zip(self.runs["controls"], self.controls, strict=True):
+            cases, outcome = arm["run"]["cases"], found["outcome"]
+            starved = any(failures(cases, t["metric"]) > t["n"] for t in found["targets"])
+            failing = starved or too_many(found["errors"], cases, self.rules)
+            if outcome.startswith("not_") or (failing and outcome in ("inconclusive", "level")):
+                yield f"control {found['name']} is {outcome}" + ", with errors" * failing
+        if self.rules["require_control"] and all(c["outcome"] != "detected" for c in self.controls):
+            yield "no control was detected"
+
+    def weaknesses(self) -> Iterator[str]:
+        testable = [s for s in self.whole if s.enough]
+        if all(s.name in {RATE, *self.dead} or set(s.before) == {s.worst} for s in testable):
+            yield "no gated metric could have fallen" if testable else "there are too few pairs"
+        for tag in self.rules["gated_slices"]:
+            if not any(s.enough for s in self.tested if s.tag == tag):
+                yield f"the gated slice {tag} has too few pairs"
+        for s in () if self.gate["recording"] else testable:
+            found, most = self.tested[s], setting(self.rules, "max_mde", s.spec)
+            if found["status"] != "regressed" and most is not None and found["mde"] > most:
+                yield f"{s.name} is weaker than max_mde"
+            if found["status"] != "regressed" and s.margin and s.largest_drop > s.margin:
+                yield f"{s.name} {BEYOND_MARGIN}"
+
+
+def base_run(runs: Json) -> Json | None:
+    """The base branch's baseline, if this branch has another and gives no reason."""
+    return runs["base"]["run"] if runs["base"] and runs["base"]["accepted"] is None else None
+
+
+def second_test(before: Json, after: Json, rules: Json) -> Tested:
+    return run_tests(pairs_of(before, after), shared_metrics(before, after), rules, SECOND_TEST)
+
+
+def history_grounds(gate: Json, rules: Json, share: float) -> Iterator[Ground]:
+    """Against the base branch's baseline, and the anchor."""
+    runs, unclaimed = gate["runs"], {**gate, "metrics": ()}
+    run, own, theirs, anchor = runs["candidate"], runs["baseline"], base_run(runs), runs["anchor"]
+    if theirs and not runs["not_run"]:
+        for level, why in Decision(unclaimed, theirs, rules, share).grounds():
+            if level == "regressed" or why.endswith((LOST_SCORES, BEYOND_MARGIN)):
+                yield level, f"against the base branch, {why}"
+    if anchor and not runs["not_run"]:
+        against = Decision(unclaimed, anchor, rules, share * SECOND_TEST)
+        if moved(against.tested) and "regressed" in dict(against.grounds()):
+            yield "regressed", "it is worse than the anchor"
+    if theirs and own and moved(second_test(theirs, own, rules)):
+        yield "regressed", "the baseline was lowered"
+    if runs["base"] and (old := theirs or own):
+        kept = (b for a, b in pairs_of(old, run) if b.get("must_pass") or not a.get("must_pass"))
+        cases = keyed(old["cases"], "id").keys() - {*keyed(kept, "id"), *runs["not_run"]}
+        if cases or keyed(gated(old["metrics"])).keys() - keyed(gated(shared_metrics(old, run))):
+            yield "invalid", "it checks less than the base branch does"
+
+
+def against_other(gate: Json) -> bool:
+    """Whether the base branch's baseline or the anchor may have taken the place of its own."""
+    runs = gate["runs"]
+    others = filter(None, (base_run(runs), runs["anchor"]))
+    return gate["verdict"] == "regressed" and runs["baseline"] in others
+
+
+def is_second_test(gate: Json) -> bool:
+    """Against the anchor, or a new baseline that differs from the base branch's by luck."""
+    own, theirs = gate["runs"]["baseline"], base_run(gate["runs"])
+    tested = second_test(theirs, own, gate["settings"]) if theirs and own else {}
+    lucky = any(s.gated and any(s.change) for s in tested) and not moved(tested, "improved")
+    return lucky or against_other(gate)
+
+
+# The diagnosis.
+
+
+def ndcg(repeats: Sequence[dict[str, int]], grades: dict[str, int], k: int) -> float:
+    """The mean over repeats. Each gives the rank of the relevant documents that it ranked."""
+
+    def gain(ranks: dict[str, int]) -> float:
+        return math.fsum(grades.get(d, 0) / math.log2(r + 1) for d, r in ranks.items() if r <= k)
+
+    ideal = gain(ranks_in(sorted(grades, key=lambda d: -grades[d]), grades))
+    return mean([gain(ranks) / (ideal or 1) for ranks in repeats])
+
+
+def ranks_in(order: Iterable[str], grades: dict[str, int]) -> dict[str, int]:
+    return {d: rank for rank, d in enumerate(dict.fromkeys(order), 1) if d in grades}
+
+
+def ledger_row(case: Json, old: Sequence[Json], k: int) -> Json | None:
+    outputs = [trial.get("output") or {} for trial in case["trials"]]
+    outputs = [output for output in outputs if "ranking" in output and "candidates" in output]
+    if not case.get("relevant") or not outputs:
+        return None
+    grades = {document: grade for document, grade in case["relevant"].items() if grade > 0}
+    now = [ranks_in(output["ranking"], grades) for output in outputs]
+    then = [trial["ranks"] for trial in old if trial.get("ranks") is not None]
+    pools = (grades.keys() & {*output["candidates"], *output["ranking"]} for output in outputs)
+    best = [ranks_in(sorted(pool, key=lambda d: -grades[d]), grades) for pool in pools]
+    row: Json = {"oracle": ndcg(best, grades, k), "achieved": ndcg(now, grades, k), "moves": []}
+    outcome = "no_reference"
+    if then:
+        row["before"], sides = ndcg(then, grades, k), (then[0], now[0])
+        gain = row["achieved"] - row["before"]
+        outcome = first_true(improved=gain > 1e-9, worse=gain < -1e-9, tied=True)
+        row["moves"] = [[side.get(d, math.inf) for side in sides] for d in {*then[0], *now[0]}]
+    kind = "no_candidate" if not row["oracle"] else "below_k" if not row["achieved"] else outcome
+    return row | {"outcome": outcome, "class": kind}
+
+
+def ledger(run: Json, reference: Json | None, claim: Json) -> Json | None:
+    depths = (re.fullmatch(r"ndcg@([1-9]\d*)", spec["name"]) for spec in run["metrics"])
+    k = next((int(found[1]) for found in depths if found), 10)
+    old = {new["id"]: was["trials"] for was, new in pairs_of(reference, run)}
+    rows = {c["id"]: row for c in run["cases"] if (row := ledger_row(c, old.get(c["id"], ()), k))}
+    if not rows:
+        return None
+    oracle, achieved = (mean([row[key] for row in rows.values()]) for key in ("oracle", "achieved"))
+    before = [row["before"] for row in rows.values() if "before" in row]
+    outcomes = Counter(row["outcome"] for row in rows.values())
+    classes = {case: row["class"] for case, row in rows.items()}
+    left_out = (case for case in run["cases"] if case.get("relevant") and case["id"] not in rows)
+    draws = {c: sha256(f"evalgate-example:{c}".encode(errors="replace").decode()) for c in rows}
+    examples = {classes[c]: c for c in sorted(rows, key=draws.__getitem__, reverse=True)}
+    moves = dict.fromkeys(["up", "same", "down", "into_top", "out_of_top"], 0)
+    for then, now in (move for row in rows.values() for move in row["moves"]):
+        moves[first_true(up=now < then, down=now > then, same=True)] += 1
+        moves["into_top"] += now <= k < then
+        moves["out_of_top"] += then <= k < now
+    found: Json = {"k": k, "n": len(rows), "achieved": achieved, "oracle": oracle, "moves": moves}
+    found |= {"candidate_gap": 1 - oracle, "ranking_gap": oracle - achieved}
+    found |= {"wins": outcomes["improved"], "ties": outcomes["tied"], "losses": outcomes["worse"]}
+    return found | {
+        "errors": sum(failures([case]) > 0 for case in left_out),
+        "reference_ndcg": mean(before) if before else None,
+        "counts": dict.fromkeys(CLASSES, 0) | Counter(classes.values()),
+        "examples": dict.fromkeys(CLASSES) | examples,
+        "classes": dict.fromkeys(claim.get("classes", ())) | classes,
+    }
+
+
+def configs(runs: Json) -> dict[str, Json]:
+    return {arm["name"]: arm["run"] for arm in runs["variants"] if arm["kind"] == "config"}
+
+
+def diagnosis(runs: Json, rules: Json, claim: Json) -> Json:
+    run, name, rules = runs["candidate"], rules["reference"], rules | {"test": "t"}
+    reference = runs["baseline"] if name is None else configs(runs).get(name)
+    sizes = Counter(tag for case in run["cases"] for tag in set(case.get("tags", ())))
+    tags = {*sorted(sizes, key=lambda tag: (-sizes[tag], tag))[:100], *rules["gated_slices"]}
+    tagged, slices = defaultdict(list), []
+    for pair in pairs_of(reference, run):
+        for tag in tags.intersection(pair[1].get("tags", ())):
+            tagged[tag].append(pair)
+    for spec, tag in product(gated(shared_metrics(reference, run)), sorted(tagged)):
+        if (s := Sample(tagged[tag], spec, rules)).n:
+            shift = {"metric": s.name, "worse": s.worse, "better": s.better}
+            shift |= s.figures("before", "after")
+            slices.append({"tag": tag, "gated": tag in rules["gated_slices"], "shift": shift})
+    found = {"slices": slices, "tags_left_out": len(sizes.keys() - tags) if reference else 0}
+    return found | {"ledger": ledger(run, reference, claim.get("ledger") or {})}
+
+
+# Protocols.
+
+
+def held_out(case: Json, rule: Json) -> bool:
+    if rule["share"] is None:
+        return rule["tag"] in case.get("tags", ())
+    draw = sha256(f"evalgate-confirmation:{case.get('group') or case['id']}")
+    return bool(int(draw[:8], 16) < rule["share"] * 2**32)
+
+
+def references(gate: Json) -> dict[str, Json]:
+    names = gate["study"]["terms"]["references"] if gate["study"] else ()
+    return {name: configs(gate["runs"])[name] for name in names if name in configs(gate["runs"])}
+
+
+def reference_grounds(gate: Json) -> Iterator[Ground]:
+    for name, arm in references(gate).items():
+        cases, metric = arm["cases"], gate["study"]["terms"]["primary_metric"]
+        if too_many(failures(cases) + failures(cases, metric), cases, gate["settings"]):
+            yield "invalid", f"reference {name} failed too often"
+
+
+def versus(name: str, s: Sample, terms: Json) -> Json:
+    found: Json = {"reference": name, "n": s.n, "outcome": "undecided"}
+    if not s.enough:
+        return found | dict.fromkeys(["delta", "ci_low", "ci_high"])
+    low, high = s.t_interval(terms["alpha"])
+    least, gain, most = sorted(value * s.sign for value in (low, s.delta, high))
+    smallest = terms["smallest_change"] * (1 - 1e-12)
+    if least > 0 and gain >= smallest:
+        found["outcome"] = "supported"
+    elif most < smallest and any(s.change):
+        found["outcome"] = "ruled_out"
+    return found | {"delta": s.delta, "ci_low": low, "ci_high": high}
+
+
+def hypothesis(gate: Json, arms: dict[str, Json]) -> Json:
+    run, terms, rules = gate["runs"]["candidate"], gate["study"]["terms"], gate["settings"]
+    spec = keyed(run["metrics"])[terms["primary_metric"]]
+    found = [versus(name, Sample(pairs_of(arms[name], run), spec, rules), terms) for name in arms]
+    order = ["ruled_out", "undecided", "supported"]
+    outcome = min((one["outcome"] for one in found), key=order.index, default=None)
+    return {"comparisons": found, "outcome": outcome}
+
+
+# The audit.
+
+
+def essence(run: Json, left_out: set[str]) -> list[Any]:
+    """What a verdict takes from a baseline, but for these metrics."""
+
+    def rest(by_metric: Json) -> Json:
+        return {name: value for name, value in by_metric.items() if name not in left_out}
+
+    def trial(t: Json) -> list[Any]:
+        refused = RATE not in left_out and bool(t.get("refused"))
+        return [rest(t.get("scores", {})), t.get("error"), refused]
+
+    keys = ("id", "hash", "group", "calls_for_answer", "must_pass")
+    cases = [[*(c.get(k) or None for k in keys), *map(trial, c["trials"])] for c in run["cases"]]
+    return [cases, rest(keyed(run["metrics"])), {c: rest(e) for c, e in run["effects"].items()}]
+
+
+class Audit:
+    """One gate's false claims, and what else its reader should know."""
+
+    def __init__(self, gate: Json, folders: Sequence[Path], same_commit: bool) -> None:
+        self.gate: Json = {"study": None, **gate}
+        self.runs: Json = gate.get("runs") or {}
+        self.folders, self.false, self.notes = folders, list[str](), list[str]()
+        self.unconfirmed = self.false if same_commit else self.notes
+
+    def check(self, path: str, claimed: Any, own: Any) -> None:
+        self.false += falsehoods(path, claimed, own)
+
+    def require(self, holds: Any, otherwise: str) -> None:
+        self.false += [] if holds else [otherwise]
+
+    def run(self) -> None:
+        gate = self.gate
+        self.check("records_hash", gate.get("records_hash"), records_hash(gate))
+        deciding = [f for f in gate["findings"] if f["level"] in ("regressed", "invalid")]
+        reasons = [f"{f['what']}. {f['advice']}".rstrip() for f in deciding]
+        self.check("reasons", gate["reasons"], reasons)
+        agreed = verdict_of(f["level"] for f in deciding) == gate["verdict"]
+        self.require(agreed, "verdict: its own findings give another")
+        if gate["expected_failure"]:
+            self.notes.append("It claims to be an xfail, which no record shows.")
+        if not self.runs:
+            empty: Json = {"metrics": [], "controls": [], "diagnosis": None, "partial": None}
+            self.check("", gate, {"verdict": "invalid", "cases": 0, **empty})
+            self.notes.append("It has no records, and claims that it could not run.")
+            return
+        self.check_records()
+        confirming = gate["study"] and gate["study"]["use"]
+        sought = self.runs["baseline"] or any(f["topic"] == "Baseline" for f in deciding)
+        if gate["shard"] or not (sought or gate["recording"] or confirming):
+            self.check_part()
+        else:
+            self.check_whole([f for f in deciding if f["level"] == "invalid"])
+        if gate["study"]:
+            self.check_study(gate["study"])
+        if self.runs["baseline"] and not confirming:
+            self.check_baseline(gate["place"]["baseline_file"], self.runs["baseline"])
+
+    def check_records(self) -> None:
+        runs, run = self.runs, self.runs["candidate"]
+        arms = [run, runs["baseline"], *(arm["run"] for arm in runs["controls"] + runs["variants"])]
+        for cases in (arm["cases"] for arm in arms if arm):
+            self.require(len(keyed(cases, "id")) == len(cases), "runs: a case is there twice")
+            self.require(all(case["trials"] for case in cases), "runs: a case has no trials")
+        if runs["responded"] is not None or self.gate["place"]["baseline_file"]:  # from pytest
+            scored = {name for trial in trials(run["cases"]) for name in trial.get("scores", ())}
+            for name in sorted(scored - keyed(run["metrics"]).keys()):
+                self.false.append(f"runs: {name} has scores, but is not among the metrics")
+
+    def check_part(self) -> None:
+        """A shard or a smoke run, which has no verdict to give."""
+        gate, cases = self.gate, len(self.runs["candidate"]["cases"])
+        found = {} if gate["shard"] else Figures(gate, None, gate["settings"], 1).figures()
+        metrics = [metric | {"liveness": "unproven"} for metric in found.get("metrics", ())]
+        self.check("", gate, {"verdict": "invalid", "cases": cases, "metrics": metrics})
+        self.require(not (gate["study"] or {}).get("outcome"), "study.outcome: a part has none")
+
+    def decide(self, rules: Json) -> tuple[Decision, list[Ground]]:
+        gate, runs = self.gate, self.runs
+        share = own_share = LAST_LOOK if runs["looks"] else 1.0
+        if gate["test_alpha"] < rules["alpha"] * share / 2 and is_second_test(gate):
+            own_share *= SECOND_TEST
+        baseline = runs["candidate" if gate["recording"] else "baseline"]
+        own = Decision(gate, baseline, rules, own_share)
+        return own, [*own.grounds(), *history_grounds(gate, rules, share), *reference_grounds(gate)]
+
+    def check_whole(self, invalid: list[Json]) -> None:
+        gate, rules = self.gate, self.gate["settings"]
+        decision, grounds = self.decide(rules)
+        # A recording also asks the old baseline whether a dead metric used to vary.
+        topics = DECIDED_TOPICS - ({"Dead"} if gate["recording"] and decision.dead else set())
+        trusted = [("invalid", f["what"]) for f in invalid if f["topic"] not in topics]
+        verdict = verdict_of(dict(grounds + trusted))
+        if verdict != gate["verdict"]:  # draws that the result does not report could explain it
+            eager = verdict_of(dict(self.decide(rules | {"eager": True})[1] + trusted))
+            why = [why for level, why in grounds if level == verdict] or ["nothing is against it"]
+            claim = f"verdict: claimed {brief(gate['verdict'])}, recomputed {brief(verdict)}"
+            self.require(eager == gate["verdict"], f"{claim}: {'; '.join(why[:5])}")
+        self.check("", gate, decision.figures() | {"partial": None})
+        self.notes += [f"Taken on trust: {why}." for _, why in trusted if not grounds]
+        if gate["recording"]:
+            self.require(not self.runs["baseline"], "recording: claimed, but it has a baseline")
+            self.notes.append("It is a recording, which is compared with nothing.")
+        if gate["diagnosis"] or not gate["recording"]:
+            found = gate["diagnosis"] or {"slices": [], "tags_left_out": 0}
+            self.check("diagnosis", found, diagnosis(self.runs, rules, found))
+        if gate["study"]:
+            spoilt = any(f["topic"] != "Set-up" for f in invalid)
+            spoilt |= "invalid" in dict(grounds) and not against_other(gate)
+            self.check("study", gate["study"], hypothesis(gate, {} if spoilt else references(gate)))
+
+    def check_study(self, study: Json) -> None:
+        cases, kept = self.runs["candidate"]["cases"], set(study["confirmation_ids"])
+        terms, confirming = study["terms"], study["split"] == "confirmation"
+        sides = {held_out(case, terms["confirmation"]) for case in cases}
+        sides |= {case["id"] in kept for case in cases}
+        self.check("study.sha256", study["sha256"], sha256(study["text"]))
+        claim = f"study.split: claimed {brief(study['split'])}"
+        self.require(sides <= {confirming}, f"{claim}, but cases of the other split ran")
+        self.require(confirming == bool(study["use"]), f"{claim}, with use {brief(study['use'])}")
+        if confirming:
+            ran = sorted([*keyed(cases, "id"), *self.runs["not_run"]])
+            self.check("study.confirmation_ids", study["confirmation_ids"], ran)
+            first = configs(self.runs).get(terms["references"][0])
+            self.require(self.runs["baseline"] == first, "runs.baseline: not the first reference")
+        name = f"{study['protocol_file']}.lock"
+        lines = [line.strip() for line in self.read(name).split("\n") if line.strip()]
+        if len(lines) < max(1, study["lock_lines"]):
+            self.unconfirmed.append(f"{name} is missing or older: terms and uses are UNCONFIRMED.")
+        else:
+            self.check_lock(study, lines, name)
+
+    def check_lock(self, study: Json, lines: list[str], name: str) -> None:
+        """The file only grows, so its first lines are as the run saw them."""
+        entries, count = [json.loads(line) for line in lines], study["lock_lines"]
+        seen, before = entries[:count], len(self.false)
+        locked = keyed(seen, "event").get("lock", {})
+        own = {"sha256": locked.get("sha256"), "terms": locked.get("terms")}
+        own["lock_sha256"] = sha256("".join(f"{line}\n" for line in lines[:count]))
+        if study["use"] and seen:
+            own["use"] = sum(entry["event"] == "use" for entry in seen)
+            ids = sha256("".join(f"{case}\n" for case in study["confirmation_ids"]))
+            use = {"event": "use", "gate": self.gate["id"], "ids_sha256": ids}
+            self.check(f"{name}:{count}", use, {key: seen[-1].get(key) for key in use})
+            finishes = keyed((entry for entry in entries if entry["event"] == "finish"), "use")
+            if study["outcome"] and own["use"] in finishes:
+                own["outcome"] = finishes[own["use"]]["outcome"]
+        self.check("study", study, own)
+        if len(self.false) == before:
+            uses = sum(entry["event"] == "use" for entry in entries)
+            self.notes.append(f"It matches {name}. Uses of the confirmation split so far: {uses}.")
+
+    def check_baseline(self, name: str | None, own: Json) -> None:
+        problem = f"{name or 'A baseline file'} is not at hand: the baseline is UNCONFIRMED."
+        with suppress(*MANGLED):
+            file = json.loads(self.read(name))
+            # With full outputs, a changed metric has scored the baseline again.
+            changed = keyed(own["metrics"]).keys() - keyed(shared_metrics(file, own))
+            again = changed if file["outputs"] == "full" else set()
+            if file["id"] == self.gate["id"] and essence(file, again) == essence(own, again):
+                rescored = f", but for its new scores of {', '.join(sorted(again))}" * bool(again)
+                self.notes.append(f"Its baseline matches {name}{rescored}.")
+                return
+            problem = f"Its baseline DIFFERS from {name}: recorded again since, or forged."
+        if against_other(self.gate):
+            self.notes.append("Its figures are against the base branch or the anchor: UNCONFIRMED.")
+        else:
+            self.unconfirmed.append(problem)
+
+    def read(self, name: str | None) -> str:
+        for path in (folder / name for folder in self.folders if name):
+            with suppress(OSError, ValueError):
+                if path.is_file():
+                    return path.read_text("utf-8-sig")
+        return ""
+
+
+def read_result(path: Path) -> Json:
+    def no_constant(constant: str) -> None:
+        raise ValueError(f"{constant} is not JSON")
+
+    def no_twins(items: list[tuple[str, Any]]) -> Json:
+        if len(found := dict(items)) < len(items):
+            raise ValueError("a key is given twice")
+        return found
+
+    result = json.loads(path.read_bytes(), object_pairs_hook=no_twins, parse_constant=no_constant)
+    if not isinstance(result, dict) or not isinstance(result.get("gates"), list):
+        raise ValueError("it has no list of gates")
+    if not agrees(result.get("format"), 1):
+        raise ValueError(f"this audit reads format 1, not {brief(result.get('format'))}")
+    return result
+
+
+def say(stream: TextIO, text: str) -> None:
+    """Text from the file can't move a cursor, or speak to a CI runner."""
+    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text).replace("##", "#\\#")
+    print(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
+
+
+def trouble(error: BaseException) -> str:
+    words = str(getattr(error, "strerror", error))
+    return f"{words} is missing" if isinstance(error, KeyError) else words
+
+
+def findings(result: Json, folders: Sequence[Path], same_commit: bool) -> tuple[int, list[str]]:
+    """How many claims are false, and the lines that say so. Damage alone raises."""
+    levels = [gate["verdict"] for gate in result["gates"]]
+    verdict = verdict_of(levels + ["invalid"] * bool(result["reasons"] or not levels))
+    lines = [f"FALSE  {claim}" for claim in falsehoods("verdict", result["verdict"], verdict)]
+    false, damage = len(lines), None
+    for gate in result["gates"]:
+        one = Audit(gate, folders, same_commit)
+        try:
+            one.run()
+        except MANGLED as error:
+            damage = ValueError(f"gate {gate['id']} is damaged ({trouble(error)})")
+            one.notes.append(f"The rest is damaged, and was not checked: {trouble(error)}.")
+        false += len(one.false)
+        more = [f"and {len(one.false) - MOST_SHOWN:,} more"] * (len(one.false) > MOST_SHOWN)
+        lines += ["", f"Gate {gate['id']}: {gate['verdict']}"]
+        lines += [f"  FALSE  {claim}" for claim in one.false[:MOST_SHOWN] + more]
+        lines += [f"  Note   {note}" for note in one.notes]
+    if damage and not false:
+        raise damage
+    return false, lines
+
+
+def audit(path: Path, same_commit: bool = False) -> int:
+    """Print what is false in this result file, and return the exit status."""
+    try:
+        result, folders = read_result(path), [Path.cwd(), *Path.cwd().parents]
+        false, lines = findings(result, [*folders, *path.resolve().parents], same_commit)
+    except (OSError, *MANGLED) as error:
+        say(sys.stderr, f"evalgate: {path} can't be audited: {trouble(error)}. {FIX}")
+        return 2
+    truthful = f"TRUTHFUL: the verdict, {result['verdict']}, follows from the records"
+    head = f"FALSE: {false:,} of its claims did not hold" if false else truthful
+    for line in (head, *lines, "", *NOT_CHECKED.splitlines()):
+        say(sys.stdout, line)
+    return int(false > 0)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("result", type=Path, metavar="RESULT.json")
+    words = "the run was on this checkout: a baseline or lock that differs or is missing is false"
+    parser.add_argument("--same-commit", action="store_true", help=words)
+
+
+if __name__ == "__main__":
+    command = argparse.ArgumentParser(description=__doc__)
+    add_arguments(command)
+    options = command.parse_args()
+    sys.exit(audit(options.result, options.same_commit))
