@@ -9,10 +9,11 @@ from scipy import special
 
 from pytest_evalgate.evaluate.calibrating_runs import Reruns
 from pytest_evalgate.gate.limits import broken_cases
-from pytest_evalgate.gate.regression import Comparison, regressed_names, run_tests
+from pytest_evalgate.gate.regression import Comparison, compare_all, regressed_names, run_tests
 from pytest_evalgate.gate.sample import Pair
 from pytest_evalgate.records.calibration import THRESHOLD, Alarms, Calibration, NoisyCase
 from pytest_evalgate.records.errors import InputError
+from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.records.views import applies, mean, trial_values
 from pytest_evalgate.stats.paired import cluster_numbers
 
@@ -42,9 +43,7 @@ def calibrate(reruns: Reruns) -> Calibration:
         pairs = [(case[old], case[new]) for case in reruns.cases if old in case and new in case]
         as_run.append(_outcome(tested := _tested(pairs, reruns)))
         testable = testable or bool(tested)
-        drift |= regressed_names(
-            [replace(c, share=2 * DRIFT_ALPHA / settings.alpha / len(whole)) for c in tested]
-        )
+        drift |= _drifted(tested, len(whole), settings)
     if not testable:
         raise InputError(
             f"too few cases were run twice: the gate needs {settings.min_paired_samples} scored "
@@ -93,6 +92,12 @@ def _reshuffles(reruns: Reruns, times: int, rng: np.random.Generator) -> Iterato
 
 def _tested(pairs: Sequence[Pair], reruns: Reruns) -> list[Comparison]:
     return [c for c in run_tests(pairs, reruns.metrics, reruns.settings) if c.sample.enough]
+
+
+def _drifted(tested: Sequence[Comparison], pairs: int, settings: Settings) -> set[str]:
+    """By the t test, whichever gates: the bootstrap would find drift in plain noise."""
+    strict = replace(settings, test="t", correction="holm", alpha=2 * DRIFT_ALPHA / pairs)
+    return regressed_names(compare_all([replace(c.sample, settings=strict) for c in tested]))
 
 
 def _outcome(tested: Sequence[Comparison]) -> _Outcome:
