@@ -51,7 +51,6 @@ def test_a_judge_that_breaks_is_no_improvement(project):
     assert "judge" in ran.gate["headline"]
 
 
-@pytest.mark.xfail(strict=True, reason="it is called a guard that never fires")
 def test_recording_a_judge_that_broke_says_that_it_used_to_vary(project):
     project.record(knows(wrong=range(10)), cases=questions(20), metrics=[EXACT, HONEST])
     project.gate(metrics=[EXACT, ALWAYS_ONE])
