@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST := $(BIN)/python -m pytest -q
 QUICK := not (slow or model or browser or tool)
 
-.PHONY: demo test test-slow test-models lint schemas serve-model locomo scifact calibration bench
+.PHONY: demo test test-slow test-models lint schemas serve-model locomo scifact calibration kill-test bench
 
 demo: .venv/.core
 	@$(BIN)/python -m examples.support.demo
@@ -41,6 +41,9 @@ scifact: .venv/.local
 
 calibration: .venv/.dev
 	$(BIN)/python -m benchmarks.calibration
+
+kill-test: .venv/.dev
+	$(BIN)/python -m benchmarks.kill
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks.speed

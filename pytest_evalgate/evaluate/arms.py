@@ -65,11 +65,11 @@ def run_arms(
         baseline, more = yield from rescored(against.stored, schedule.cases, scoring)
         findings += more
     # A shard runs all its cases, and `evalgate merge` works out where one process would stop.
-    stops = "none" if job.mode.shard else job.stops
     look = None
-    if baseline and stops == "all":
+    if baseline and job.stops == "all" and not job.mode.shard:
         look = partial(plainly_regressed, baseline=baseline, settings=settings)
-    candidate = yield from run_candidate(schedule.cases, schedule.stages(bool(look)), scoring, look)
+    stages = schedule.stages(job.stops == "all")
+    candidate = yield from run_candidate(schedule.cases, stages, scoring, look)
     run = candidate.run
     done = {case.id for case in run.cases}
     evidence = Evidence(
@@ -86,7 +86,7 @@ def run_arms(
             between, more = ablation_cells(baseline.config, settings.config, scoring.redact)
             cells, findings = [*cells, *between], findings + more
         if not candidate.stopped:
-            controls = yield from _controls(candidate, schedule, baseline, stops != "none")
+            controls = yield from _controls(candidate, schedule, baseline, job)
             variants = yield from run_variants(cells, candidate)
             evidence = replace(evidence, controls=controls, variants=variants)
     arms = [control.run for control in evidence.controls]
@@ -105,15 +105,16 @@ def run_arms(
 
 
 def _controls(
-    candidate: Candidate, schedule: Schedule, baseline: Run | None, may_stop: bool
+    candidate: Candidate, schedule: Schedule, baseline: Run | None, job: Job
 ) -> Steps[list[ControlRun]]:
+    stages = schedule.stages(job.stops != "none")
+    may_stop = job.stops != "none" and not job.mode.shard
     harness = candidate.scoring.harness
     settings, arms = harness.settings, []
     look = partial(plainly_detected, candidate=candidate.run, baseline=baseline, settings=settings)
     for control in settings.controls:
         borrows = control.rewrite or any(hook.borrows for hook in control.hooks.values())
         partners = order.partners(schedule.groups) if borrows else {}
-        stages = schedule.stages(may_stop)
         arm = yield from run_control(
             control, candidate, stages, partners, look if may_stop else None
         )

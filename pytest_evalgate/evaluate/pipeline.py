@@ -29,6 +29,7 @@ from pytest_evalgate.files.git import commit_of
 from pytest_evalgate.files.project import in_repository
 from pytest_evalgate.gate.conclusion import conclude
 from pytest_evalgate.gate.evidence import Evidence
+from pytest_evalgate.gate.faults import is_outage
 from pytest_evalgate.gate.verdict import refused_result
 from pytest_evalgate.judge.services import Services
 from pytest_evalgate.records.case import CaseSet, case_hash
@@ -100,7 +101,8 @@ def _evaluate(job: Job, redact: Redact) -> Steps[GateResult]:
         result = _result(job, replace(evidence, findings=findings), case_set, plan, harness)
     result = with_study(result, study, settings)
     finish_use(job, result.study)
-    if not (harness.budget_spent or (result.verdict == "invalid" and not result.partial)):
+    unfinished = result.verdict == "invalid" and not result.partial
+    if not (harness.budget_spent or unfinished or is_outage(evidence.candidate, settings)):
         journal.discard()
     if mode.recording and not mode.shard:
         return record(result, job.baseline_path, settings, accept=mode.accept, anchor=mode.anchor)
@@ -110,8 +112,11 @@ def _evaluate(job: Job, redact: Redact) -> Steps[GateResult]:
 def _run_findings(harness: Harness) -> Iterator[Finding]:
     if harness.budget_spent:
         what, _, advice = str(harness.budget_spent).partition(". ")
-        advice += " --evalgate-resume goes on from here."
+        advice += " With no file edited, --evalgate-resume goes on from here on a fresh budget."
         yield Finding("invalid", "Budget", what[0].lower() + what[1:].rstrip("."), advice.strip())
+    elif {"calls", "money"} & set(harness.settings.budget) and not harness.counted_calls():
+        advice = "Return Output(usage=...) from the task, or call the model with arm.chat()."
+        yield Finding("warning", "Budget", "the budget saw no model call to count", advice)
     if recalled := harness.journal.recalled:
         yield Finding("note", "Resumed", f"{count(recalled, 'output')} came from the earlier run")
     yield from harness.services.findings()

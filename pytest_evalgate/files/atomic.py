@@ -1,10 +1,11 @@
 """Writes a file whole or not at all."""
 
 import os
-import secrets
+import tempfile
 from pathlib import Path
 
 from pytest_evalgate.files.text import file_error
+from pytest_evalgate.judge.folder import make_folder
 
 
 def write_atomically(path: Path, text: str) -> None:
@@ -22,12 +23,12 @@ def write_atomically(path: Path, text: str) -> None:
 
 def _replace(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
-    try:
+    # In a folder that git ignores, since a kill leaves it behind.
+    with tempfile.TemporaryDirectory(".tmp", ".evalgate-", path.parent) as folder:
+        make_folder(Path(folder))
+        partial = Path(folder, "partial")
         with partial.open("wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

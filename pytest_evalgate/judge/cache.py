@@ -1,12 +1,12 @@
 """Replies and embeddings that were paid for once, kept in SQLite."""
 
-import contextlib
 import sqlite3
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_evalgate.judge.folder import make_folder
 from pytest_evalgate.records.errors import InputError
 
 FOLDER = ".evalgate_cache"
@@ -96,9 +96,7 @@ class Cache:
 
     def _open(self) -> sqlite3.Connection:
         if self._connection is None:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with contextlib.suppress(OSError):  # a read-only cache can still be read
-                (self.folder / ".gitignore").write_text("*\n", encoding="utf-8")
+            make_folder(self.folder)
             # The default journal, unlike WAL, works on network disks and in a read-only folder.
             self._connection = sqlite3.connect(
                 self._file, timeout=_SECONDS_TO_WAIT_FOR_LOCK, check_same_thread=False

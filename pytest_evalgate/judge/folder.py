@@ -7,4 +7,6 @@ from pathlib import Path
 def make_folder(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with contextlib.suppress(OSError):  # a read-only cache can still be read
-        (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+        ignore = folder / ".gitignore"
+        if not (ignore.exists() and ignore.stat().st_size):  # a kill could catch it empty
+            ignore.write_bytes(b"*\n")
