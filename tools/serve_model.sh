@@ -60,6 +60,7 @@ mkdir -p "$root/.models"
 [[ $port != --set-up ]] || exit 0
 
 echo "export OPENAI_BASE_URL=http://127.0.0.1:$port/v1 EVALGATE_JUDGE_MODEL=smollm2"
-# This model often repeats itself without end, so each reply is capped.
+# This model often repeats itself without end, so each reply is capped. It has one thread,
+# since several that wait for each other are many times slower on a busy machine.
 exec "$server/bin/llama-server" --model "$weights" --alias smollm2 --host 127.0.0.1 --port "$port" \
-    --ctx-size 8192 --parallel 2 --n-predict 300
+    --ctx-size 8192 --parallel 2 --n-predict 200 --threads 1
