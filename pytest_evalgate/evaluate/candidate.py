@@ -36,18 +36,19 @@ def run_candidate(
         nonlocal scoring
         made = yield from produce(harness, plan, stage)
         texts = [item.output.text for item in made.items if item.output]
-        if not outputs and texts and all(text is None for text in texts):  # rankings can't refuse
+        first = not any(item.output for item in outputs)
+        if first and texts and all(text is None for text in texts):  # rankings can't refuse
             scoring = replace(scoring, answer_rate=None)
         outputs.extend(made.items)
         return (yield from with_slice_tags((yield from score(made, scoring)), made.items, scoring))
 
     with harness.charging(CANDIDATE):
         staged = yield from in_stages(stages, run_stage, is_plain, harness)
-    run = in_order(staged.run, [case.id for case in cases])
+    run = in_order(_fully_scored(staged.run), [case.id for case in cases])
     return Candidate(
         cases=cases,
         outputs=outputs,
-        run=replace(_fully_scored(run), config=scoring.redact(plain(config))),
+        run=replace(run, config=scoring.redact(plain(config))),
         scoring=scoring,
         looks=staged.looks,
         stopped=staged.stopped,
@@ -82,4 +83,5 @@ def second_tries(candidate: Candidate) -> Steps[dict[str, CaseRun]]:
     plan = ArmPlan(config=settings.config, chat=harness.chat, second_try=True)
     with harness.charging(CANDIDATE):
         made = yield from produce(harness, plan, [c for c in candidate.cases if c.id in missed])
-        return {case.id: case for case in (yield from score(made, candidate.scoring)).cases}
+        again = yield from score(made, candidate.scoring)
+    return {case.id: case for case in _fully_scored(again).cases}

@@ -35,21 +35,23 @@ def run_control(
     used = [hook for hook in control.hooks if any(hook in item.trace.passed for item in answered)]
     by_config = bool(control.config) and any(item.trace.read_config for item in answered)
     moved = {kind for hook in used for kind in control.hooks[hook].moves}
-    moves = _ANSWERS if control.rewrite else _ANY_QUALITY if by_config else sorted(moved)
+    moves = sorted(_ANSWERS if control.rewrite else _ANY_QUALITY if by_config else moved)
     arm = ControlRun(control=control.spec, run=Run(metrics=(), cases=()), moves=moves)
+    reachable = {item.case.id for item in answered if _reaches(control, item, lenders)}
 
     def run_stage(stage: Sequence[Case]) -> Steps[Run]:
         if control.rewrite:
             made = _rewritten(control.rewrite, answered, lenders, stage)
         else:
-            made = yield from _intervened(control, candidate, lenders, used, by_config, stage)
+            cases = [case for case in stage if case.id in reachable]
+            made = yield from _intervened(control, candidate, lenders, cases)
         return (yield from score(made, candidate.scoring))
 
     look = (lambda run: is_plain(replace(arm, run=run))) if is_plain else None
     with harness.charging(control.name):
         staged = yield from in_stages(stages, run_stage, look, harness)
     if not staged.run.cases and not control.rewrite:
-        return replace(arm, moves=(), why_not_applied=_why_not_applied(control, harness.task, used))
+        return replace(arm, why_not_applied=_why_not_applied(control, harness.task, used))
     run = in_order(staged.run, [case.id for case in candidate.cases])
     return replace(arm, run=run, stopped_early=staged.stopped)
 
@@ -70,31 +72,31 @@ def _rewritten(
     )
 
 
+def _reaches(control: Control, item: Produced, lenders: Mapping[str, Produced]) -> bool:
+    """By the case's own run as the candidate, so that a shard decides as one process does."""
+    hooks = [control.hooks[hook] for hook in control.hooks if hook in item.trace.passed]
+    if any(hook.borrows for hook in hooks) and item.case.id not in lenders:
+        return False
+    by_config = bool(control.config) and item.trace.read_config
+    return by_config or any(hook.applies(item.case) for hook in hooks)
+
+
 def _intervened(
-    control: Control,
-    candidate: Candidate,
-    lenders: Mapping[str, Produced],
-    used: Sequence[Hook],
-    by_config: bool,
-    stage: Sequence[Case],
+    control: Control, candidate: Candidate, lenders: Mapping[str, Produced], cases: Sequence[Case]
 ) -> Steps[Production]:
     harness = candidate.scoring.harness
-    hooks = [control.hooks[hook] for hook in used]
-    cases = [case for case in stage if by_config or any(hook.applies(case) for hook in hooks)]
-    borrows = any(hook.borrows for hook in hooks)
-    cases = [case for case in cases if case.id in lenders or not borrows]
     plan = ArmPlan(
         name=control.name,
         config={**harness.settings.config, **control.config},
         hooks=control.hooks,
-        lenders={case.id: lenders[case.id].trace for case in cases if borrows},
+        lenders={case.id: lenders[case.id].trace for case in cases if case.id in lenders},
         chat=harness.chat,
     )
     made = yield from produce(harness, plan, cases)
     reached = [
         item
         for item in made.items
-        if item.error or item.trace.changed or (by_config and item.trace.read_config)
+        if item.error or item.trace.changed or (control.config and item.trace.read_config)
     ]
     return Production(reached, made.traceback)
 

@@ -36,6 +36,8 @@ def rescored(
     with scoring.harness.charging("baseline"):
         again = replace(scoring, metrics=metrics, answer_rate=rate)
         new = yield from score(Production(outputs), again)
+    if scoring.harness.budget_spent:
+        return old, []
     names = [spec.name for spec in new.metrics]
     if failed := [n for n in names if len(metric_errors(new, n)) > scoring.harness.allowed_errors]:
         what = f"{listing(failed)} failed on the baseline's stored outputs"

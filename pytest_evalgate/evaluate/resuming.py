@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from pytest_evalgate.evaluate.setup import Job
+from pytest_evalgate.files.baseline import FILE_PATTERN
 from pytest_evalgate.files.git import tree_state
 from pytest_evalgate.judge.cache import FOLDER
 from pytest_evalgate.records.result import Finding
@@ -15,11 +16,14 @@ from pytest_evalgate.runner.journal import Journal
 def open_journal(job: Job, plan: str, redact: Redact) -> tuple[Journal, list[Finding]]:
     """`plan` is a hash of the cases and of the settings that shape an output."""
     written = [Path(os.path.relpath(p, job.root)).as_posix() for p in job.mode.outputs]
-    baselines = Path(os.path.relpath(job.baseline_path.parent, job.root)).as_posix() + "/"
+
+    def is_baseline(file: Path) -> bool:
+        return file.is_relative_to(job.baseline_path.parent) and file.match(FILE_PATTERN)
+
     tree = {
         name: state
         for name, state in tree_state(job.root).items()
-        if name not in written and not name.startswith(baselines)
+        if name not in written and not is_baseline(job.root / name)
     }
     part = (
         "-{}-of-{}".format(*job.mode.shard) if job.mode.shard else "-smoke" * bool(job.mode.smoke)
@@ -29,9 +33,10 @@ def open_journal(job: Job, plan: str, redact: Redact) -> tuple[Journal, list[Fin
 
     def written_by_that_run(name: str) -> bool:
         file = job.root / name
-        return (
-            file.suffix != ".py" and file.is_file() and file.stat().st_mtime <= path.stat().st_mtime
-        )
+        if file.suffix == ".py" or not file.is_file():
+            return False
+        stat = file.stat()  # a file that was moved here keeps its mtime
+        return max(stat.st_mtime, stat.st_ctime) <= path.stat().st_mtime
 
     changed = journal.resume(written_by_that_run) if job.mode.resume else []
     if changed is None:

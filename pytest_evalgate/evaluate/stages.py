@@ -37,7 +37,7 @@ def in_stages(
                 return Staged(run, looks, stopped=True)
         more = yield from run_stage(waiting.pop(0))
         tracebacks = {**more.tracebacks, **run.tracebacks}
-        run = replace(run, cases=[*run.cases, *more.cases], tracebacks=tracebacks)
+        run = replace(more, cases=[*run.cases, *more.cases], tracebacks=tracebacks)
     return Staged(run, looks, stopped=False)
 
 

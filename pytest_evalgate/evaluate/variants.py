@@ -111,6 +111,8 @@ def run_variants(cells: Sequence[Cell], candidate: Candidate) -> Steps[list[Vari
                 run = replace(
                     (yield from score(made, scoring)), config=scoring.redact(plain(config))
                 )
+            if harness.budget_spent:  # half a table would mislead
+                return []
             done += [(config, run)] if cell.kind != "config" else []
         levels = scoring.redact(plain(cell.levels))
         variants.append(Variant(name=cell.name, kind=cell.kind, levels=levels, run=run))

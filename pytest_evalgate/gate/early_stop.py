@@ -1,5 +1,6 @@
 """Is the answer plain before the last case? Looking early spends a little of alpha."""
 
+import math
 from collections.abc import Callable, Set
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from pytest_evalgate.gate.order import Groups
 from pytest_evalgate.gate.pairing import comparable, pair_cases
 from pytest_evalgate.gate.regression import regressed_names, run_tests
 from pytest_evalgate.records.result import Finding
-from pytest_evalgate.records.run import Run
+from pytest_evalgate.records.run import CaseRun, Run
 from pytest_evalgate.records.runs import ControlRun, Runs
 from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.records.words import count
@@ -41,18 +42,34 @@ def plainly_detected(
     return is_detected(arm, evidence, constant, settings, EACH_LOOK)
 
 
-def replay(run: Run, stages: Groups, is_plain: Callable[[Run], bool]) -> tuple[Run | None, int]:
+def replay(
+    run: Run, stages: Groups, is_plain: Callable[[Run], bool], allowed_errors: float = math.inf
+) -> tuple[Run | None, int]:
     """What a run that could stop would have kept (None: everything), and how often it looked."""
     reached: set[str] = set()
     for looks, stage in enumerate(stages[:-1], 1):
         reached.update(stage)
-        if is_plain(so_far := _only(run, reached)):
+        so_far = _only(run, reached)
+        if len(faults.task_errors(so_far)) > allowed_errors:  # an outage ends the looking
+            return None, looks - 1
+        if is_plain(so_far):
             return so_far, looks
     return None, len(stages) - 1
 
 
 def _only(run: Run, ids: Set[str]) -> Run:
-    return replace(run, cases=[case for case in run.cases if case.id in ids])
+    cases = [case for case in run.cases if case.id in ids]
+    tracebacks = {
+        source: text
+        for source, text in run.tracebacks.items()
+        if any(failed_in(case, source) for case in cases)
+    }
+    return replace(run, cases=cases, tracebacks=tracebacks)
+
+
+def failed_in(case: CaseRun, source: str) -> bool:
+    """`source` is a metric's name, or "" for the task."""
+    return any(source in trial.metric_errors for trial in case.trials) if source else case.errored
 
 
 def stop_finding(runs: Runs) -> Finding:
@@ -61,5 +78,5 @@ def stop_finding(runs: Runs) -> Finding:
         "note",
         "Stopped",
         f"stopped early, after {done:,} of {count(done + len(runs.not_run), 'case')}",
-        "The drop is plain, but a stopped estimate overstates its size. No control was run.",
+        "A stopped estimate overstates the size of a drop. No other arm was run.",
     )

@@ -20,8 +20,11 @@ class Usage:
 
 def usages(given: Any) -> list[Usage]:
     """From an OpenAI or Anthropic usage object, a dict with the same names, or a list of them."""
-    calls = [] if given is None else given if isinstance(given, list | tuple) else [given]
-    return [_usage(call) for call in calls]
+    return [_usage(call) for call in listed_calls(given)]
+
+
+def listed_calls(given: Any) -> list[Any]:
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
 
 
 def _usage(call: Any) -> Usage:

@@ -8,9 +8,13 @@ from typing import Any
 from pytest_evalgate.judge.reply import Reply
 from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.control import Hook, Intervention
+from pytest_evalgate.records.errors import RunStopped
 from pytest_evalgate.runner.threads import DaemonThread, result_of
 
 CANDIDATE = "candidate"
+_NO_CHAT = (
+    "arm.chat does not work on an executor. Use `concurrency` instead, or a client of your own."
+)
 
 Messages = str | Sequence[Mapping[str, Any]]
 Step = Callable[[], Iterable[Any]]
@@ -26,7 +30,11 @@ class Trace:
     read_config: bool = False
     usage: list[dict[str, Any]] = field(default_factory=list)  # of each arm.chat
     seconds_saved: float = 0.0  # by the cache: a cached reply keeps its first latency
-    seconds: float | None = None  # as an executor's worker timed it
+    stopped: RunStopped | None = None  # by arm.chat; it holds even if the task catches it
+    # From an executor's worker.
+    seconds: float | None = None
+    error: str | None = None
+    traceback: str | None = None
 
     def take(self, other: "Trace") -> None:
         for own in fields(self):
@@ -93,12 +101,16 @@ class Arm:
 
     def chat(self, messages: Messages, *, model: str | None = None, **parameters: Any) -> Output:
         """A chat completion from the judge's endpoint, through the gate's cache and budget."""
-        if self._plan.chat is None:
-            raise RuntimeError("arm.chat is not available on an executor. Use your own client.")
         sample = -1 - self._repeat if self._plan.second_try else self._repeat
-        reply = self._plan.chat(messages, repeat=sample, model=model, **parameters)
-        usage = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
-        self._trace.usage.append({"model": reply.model, **usage})
+        try:
+            if self._plan.chat is None:
+                raise RunStopped(_NO_CHAT)
+            reply = self._plan.chat(messages, repeat=sample, model=model, **parameters)
+        except RunStopped as stop:
+            self._trace.stopped = stop
+            raise
+        tokens = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
+        self._trace.usage.append(usage := {"model": reply.model, **tokens})
         self._trace.seconds_saved += reply.seconds if reply.cached else 0.0
         return Output(reply.text, tool_calls=reply.tool_calls, refusal=reply.refusal, usage=usage)
 

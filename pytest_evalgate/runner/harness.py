@@ -54,6 +54,11 @@ class Harness:
             raise tally.stopped_by
         return tally.stopped_by is not None
 
+    def counted_calls(self) -> bool:
+        """Or a resumed run's, which were counted then."""
+        spends = (cost.task + cost.judge for cost in self.costs())
+        return bool(self.journal.recalled) or any(spend.calls or spend.cached for spend in spends)
+
     def costs(self) -> list[ArmCost]:
         """An arm that ran no task and asked no model is left out."""
         spend = self.services.meter.spend

@@ -26,7 +26,7 @@ class Journal:
         self._path = path
         self._tree = tree
         self._redact = redact
-        self._earlier: dict[str, list[Any]] = {}
+        self._earlier: dict[str, tuple[Output, Trace]] = {}
         self._file: BinaryIO | None = None
         self._writable = True
 
@@ -44,17 +44,14 @@ class Journal:
         changed = [name for name in changed if name in then or not is_byproduct(name)]
         for line in () if changed else lines:
             with contextlib.suppress(ValueError, TypeError):  # a kill can leave half a line
-                key, *entry = json.loads(line)
-                self._earlier[key] = entry
+                key, output, passed, hooks, read_config = json.loads(line)
+                trace = Trace(passed=passed, changed=tuple(hooks), read_config=read_config)
+                self._earlier[key] = Output(**output), trace
         return changed
 
     def recall(self, key: str) -> tuple[Output, Trace] | None:
-        if key not in self._earlier:
-            return None
-        output, passed, changed, read_config = self._earlier.pop(key)
-        self.recalled += 1
-        trace = Trace(passed=passed, changed=tuple(changed), read_config=read_config)
-        return Output(**output), trace
+        self.recalled += key in self._earlier
+        return self._earlier.pop(key, None)
 
     def write(self, key: str, output: Output, trace: Trace) -> None:
         """An output that JSON can't hold whole, or that holds a key, will be produced again."""
@@ -63,9 +60,11 @@ class Journal:
         fields = {"text": output.text, "latency": output.latency, "refusal": output.refusal}
         stored: dict[str, Any] = {**fields, "meta": output.meta, "usage": plain(output.usage)}
         stored |= {name: items for name in _LISTS if supplied(items := getattr(output, name))}
+        entry = [key, stored, trace.passed, list(trace.changed), trace.read_config]
         try:
-            line = json.dumps([key, stored, trace.passed, trace.changed, trace.read_config])
-            if self._redact(line) == line:
+            line = json.dumps(entry)
+            # JSON makes a list of a tuple, and its escapes can hide a key in the line.
+            if self._redact(json.loads(line)) == entry and self._redact(line) == line:
                 (self._file or self._open()).write(f"\n{line}".encode())
         except (TypeError, ValueError, RecursionError):
             return

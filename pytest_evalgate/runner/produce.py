@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_evalgate.judge.meter import Meter
 from pytest_evalgate.records.case import Case, Output
-from pytest_evalgate.records.usage import usages
+from pytest_evalgate.records.usage import Usage, listed_calls, usages
 from pytest_evalgate.runner.arm import ArmPlan, Trace
 from pytest_evalgate.runner.batch import NOT_RUN, Attempt, Batch, Steps
 from pytest_evalgate.runner.harness import Harness
@@ -48,21 +48,36 @@ def produce(harness: Harness, plan: ArmPlan, cases: Sequence[Case]) -> Steps[Pro
 
     def arrived(index: int, attempt: Attempt) -> None:
         item = waiting[index]
-        item.output, item.error = _as_output(attempt, item.trace)
+        for usage in usages(_own_calls(attempt.value, item.trace)):
+            _charge(meter, usage)
+        if not item.trace.stopped:
+            item.output, item.error = _as_output(attempt, item.trace)
         if item.output:
-            journal.write(key(item), item.output, item.trace)
-            if not item.trace.usage:  # what went through arm.chat is on the meter already
-                _charge(meter, item.output)
+            journal.write(key(item), item.output, _needed_later(item.trace, harness))
 
     tally = yield replace(_batch(harness, plan, waiting), on_success=arrived)
+    caught = next((item.trace.stopped for item in waiting if item.trace.stopped), None)
+    tally.stopped_by = tally.stopped_by or caught
     cut_short = harness.cut_short(tally)
-    unreached = set()
+    unreached, runs = set(), 0
     for item, attempt in zip(waiting, tally.attempts, strict=True):
-        item.error = item.error or attempt.error
-        if attempt is NOT_RUN and cut_short:
+        item.error = item.error or item.trace.error or attempt.error
+        ran = attempt is not NOT_RUN and not item.trace.stopped
+        runs += ran
+        if cut_short and not ran:
             unreached.add(item.case.id)
-    harness.count_runs(sum(attempt is not NOT_RUN for attempt in tally.attempts))
-    return Production([item for item in items if item.case.id not in unreached], tally.traceback)
+    harness.count_runs(runs)
+    remote = next((item.trace.traceback for item in waiting if item.trace.traceback), None)
+    reached = [item for item in items if item.case.id not in unreached]
+    return Production(reached, remote or tally.traceback)
+
+
+def _needed_later(trace: Trace, harness: Harness) -> Trace:
+    """A retriever's own objects are seldom JSON, and only a control that borrows reads them."""
+    hooks = (hook for control in harness.settings.controls for hook in control.hooks.values())
+    if any(hook.borrows for hook in hooks):
+        return trace
+    return replace(trace, passed={hook: [] for hook in trace.passed})
 
 
 def _batch(harness: Harness, plan: ArmPlan, items: Sequence[Produced]) -> Batch:
@@ -89,15 +104,21 @@ def _within_budget(meter: Meter, call: Callable[..., Any], *arguments: Any) -> A
     return call(*arguments)
 
 
-def _charge(meter: Meter, output: Output) -> None:
-    for usage in usages(output.usage):
-        meter.add(
-            "task",
-            model=usage.model,
-            input_tokens=usage.input_tokens or usage.total_tokens,
-            output_tokens=usage.output_tokens,
-            money=usage.cost,
-        )
+def _own_calls(returned: Any, trace: Trace) -> list[Any]:
+    """Without those that went through arm.chat, which are on the meter already."""
+    reported = listed_calls(returned.usage) if isinstance(returned, Output) else []
+    return [call for call in reported if call not in trace.usage]
+
+
+def _charge(meter: Meter, usage: Usage) -> None:
+    split = usage.input_tokens is not None or usage.output_tokens is not None
+    meter.add(
+        "task",
+        model=usage.model,
+        input_tokens=usage.input_tokens if split else usage.total_tokens,
+        output_tokens=usage.output_tokens,
+        money=usage.cost,
+    )
 
 
 def _as_output(attempt: Attempt, trace: Trace) -> tuple[Output | None, str | None]:
@@ -115,7 +136,7 @@ def _as_output(attempt: Attempt, trace: Trace) -> tuple[Output | None, str | Non
     return replace(
         value,
         text=text and without_reasoning(text),
-        usage=trace.usage or value.usage,
+        usage=[*trace.usage, *_own_calls(value, trace)] if trace.usage else value.usage,
         latency=seconds if value.latency is None else value.latency,
     ), None
 

@@ -6,14 +6,15 @@ import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import Executor, wait
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_evalgate.records.case import Case
-from pytest_evalgate.records.errors import InputError
+from pytest_evalgate.records.errors import InputError, RunStopped
 from pytest_evalgate.runner.arm import Arm, ArmPlan, Trace
-from pytest_evalgate.runner.batch import CallTimeoutError, is_async
+from pytest_evalgate.runner.batch import Batch, CallTimeoutError, Tally, describe, is_async
 from pytest_evalgate.runner.threads import DaemonThread, result_of
+from pytest_evalgate.runner.transport import is_transport_error, wait_before_retry
 
 
 class Task:
@@ -35,6 +36,8 @@ class Task:
             raise InputError(f"The task must take (case) or (case, arm), not {signature}.")
 
     def __call__(self, plan: ArmPlan, case: Case, repeat: int, trace: Trace) -> Any:
+        if trace.passed or trace.usage:  # left by a try that failed
+            trace.take(Trace())
         if isinstance(case.input, list | dict):  # a chat loop appends to its messages
             case = replace(case, input=_copied(case.input))
         if not self.takes_arm:
@@ -55,13 +58,49 @@ class Task:
         portable = replace(plan, lenders=lender, chat=None)
         # Dask reuses the result of a call whose arguments it has seen.
         unique = uuid.uuid4().hex
-        future = executor.submit(_in_worker, self, timeout, portable, case, repeat, unique)
         try:
-            value, theirs = await result_of(future)
-        finally:
-            future.cancel()
+            future = executor.submit(_in_worker, self, timeout, portable, case, repeat, unique)
+            try:
+                value, theirs = await result_of(future)
+            finally:
+                future.cancel()
+        except Exception as error:  # the task's own come back as values
+            raise RunStopped(
+                f"the executor could not run {case.id} ({describe(error)}). It must stay open "
+                "while the gate runs. Other processes need the task, the config and the output "
+                "pickled: define functions at the top of a module."
+            ) from error
         trace.take(theirs)
+        if isinstance(value, _Failure):
+            raise value.stand_in()
         return value
+
+
+@dataclass(frozen=True, slots=True)
+class _Failure:
+    """In place of an exception: many can't be unpickled, and that breaks a whole process pool."""
+
+    timed_out: bool = False
+    retry_after: float | None = None  # None unless the network or a service failed
+    fatal: BaseException | None = None
+
+    def stand_in(self) -> BaseException:
+        """What the runner treats as it would the real one. The words are in the trace."""
+        if self.retry_after is None:
+            return self.fatal or (CallTimeoutError() if self.timed_out else RuntimeError())
+        error = ConnectionError()
+        vars(error)["headers"] = {"retry-after": f"{self.retry_after:g}"}
+        return error
+
+
+def _failure(error: BaseException) -> tuple[_Failure, Trace]:
+    tally = Tally(Batch(label="", calls=[lambda: None]))
+    tally.failed(0, error, 0)
+    failure = _Failure(
+        retry_after=wait_before_retry(error, 0) if is_transport_error(error) else None,
+        fatal=tally.stopped_by,
+    )
+    return failure, Trace(error=tally.attempts[0].error, traceback=tally.traceback)
 
 
 def _in_worker(
@@ -71,8 +110,11 @@ def _in_worker(
 
     def call() -> tuple[Any, Trace]:
         trace, started = Trace(), time.perf_counter()
-        value = task(plan, case, repeat, trace)
-        value = asyncio.run(value) if inspect.iscoroutine(value) else value
+        try:
+            value = task(plan, case, repeat, trace)
+            value = asyncio.run(value) if inspect.iscoroutine(value) else value
+        except BaseException as error:
+            return _failure(trace.stopped or error)
         trace.seconds = time.perf_counter() - started
         return value, trace
 
@@ -82,7 +124,8 @@ def _in_worker(
     future = thread.submit(call)
     thread.retire()
     if not wait([future], timeout).done:
-        raise CallTimeoutError(f"no result after {timeout:g} s")
+        late = CallTimeoutError(f"no result after {timeout:g} s")
+        return _Failure(timed_out=True), Trace(error=describe(late))
     finished: tuple[Any, Trace] = future.result()
     return finished
 
