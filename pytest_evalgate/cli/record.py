@@ -1,6 +1,7 @@
 """`evalgate record RESULT.json`"""
 
 import argparse
+import shlex
 from pathlib import Path
 
 from pytest_evalgate.cli.output import EXIT_STATUS, EXIT_WORDS, AddParser, print_report
@@ -34,7 +35,11 @@ def run(options: argparse.Namespace) -> int:
         raise InputError(f"{options.result} has no gate {name!r}. {suggest(name, gates)}")
     if options.accept is not None and not options.accept.strip():
         raise InputError('--accept needs a reason: --accept "why".')
-    chosen = [gates[name] for name in dict.fromkeys(options.gate or gates)]
-    result = make_result([record_saved(g, Path.cwd(), accept=options.accept) for g in chosen])
+    accept, recorded = options.accept and options.accept.strip(), []
+    for name in dict.fromkeys(options.gate or gates):
+        only = [f"--gate={name}"] if len(gates) > 1 else []
+        again = shlex.join(["evalgate", "record", str(options.result), *only]) + ' --accept="why"'
+        recorded.append(record_saved(gates[name], Path.cwd(), accept=accept, to_accept=again))
+    result = make_result(recorded)
     print_report(result)
     return EXIT_STATUS[result.verdict]

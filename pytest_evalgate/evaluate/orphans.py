@@ -1,7 +1,8 @@
 """Baselines whose gate is gone: listed, pruned on request, and never dropped without a reason."""
 
+import os
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -15,11 +16,13 @@ from pytest_evalgate.files.baseline import (
 )
 from pytest_evalgate.files.git import Snapshot, commit_of, snapshot
 from pytest_evalgate.files.project import root_around
-from pytest_evalgate.files.removed import REMOVED, add_removed, parse_removed, read_removed
+from pytest_evalgate.files.removed import REMOVED, parse_removed, read_removed, write_removed
 from pytest_evalgate.files.text import file_error, shown
 from pytest_evalgate.records.words import count, listing
 
 _HEAD_BYTES = 65_536
+
+Owner = tuple[str, str]  # a gate's id, and its test
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,6 +34,7 @@ class Inventory:
     gates: Mapping[str, str]  # each test's gate id
     ran: Sequence[str]  # the tests whose id is certain, since `run` can give a name too
     searched: Sequence[str]  # the files and folders in which no test can have been missed
+    paths_given: Sequence[str] = ()  # on the command line, as typed
 
     def is_gone(self, gate_id: str, test: str) -> bool:
         """False where this run can't tell."""
@@ -38,21 +42,42 @@ class Inventory:
             return False
         if test in self.gates:
             return test in self.ran or gate_id == test
-        file = test.partition("::")[0]
-        if (self.root / file).exists():
-            return file in self.searched
+        if (self.root / _file_of(test)).exists():
+            return _file_of(test) in self.searched
         # A gate with a name may have moved to a folder that this run did not look in.
-        return gate_id == test or any(PurePosixPath(file).is_relative_to(s) for s in self.searched)
+        return gate_id == test or "." in self.searched
+
+    def is_missing(self, gate_id: str, test: str) -> bool:
+        """Gone, or at least no longer in the folder where its baseline says that it is."""
+        file = PurePosixPath(_file_of(test))
+        left = not (self.root / file).exists() and any(map(file.is_relative_to, self.searched))
+        return self.is_gone(gate_id, test) or (left and gate_id not in self.gates.values())
+
+    def prune_command(self, gone: Iterable[Owner], *options: str) -> str:
+        # A test that is still there has to run, since `run` may give it the old name.
+        runs = ["--evalgate"] * any(
+            test in self.gates and test != gate_id for gate_id, test in gone
+        )
+        paths = map(shlex.quote, self.paths_given)
+        return " ".join(["pytest", *runs, "--evalgate-prune", *options, *paths])
 
 
-def orphans(found: Inventory) -> dict[Path, str]:
-    """Each file, with its gate's id."""
-    gone = {}
+def _file_of(test: str) -> str:
+    return test.partition("::")[0]
+
+
+def orphans(found: Inventory) -> dict[Path, Owner]:
+    owners = {}
     for path in sorted(path for folder in found.folders for path in folder.glob(FILE_PATTERN)):
         owner = baseline_owner(_head(path))
-        if owner and path.name == baseline_name(owner[0]) and found.is_gone(*owner):
-            gone[path] = owner[0]
-    return gone
+        if owner and path.name == baseline_name(owner[0]) and _is_ours(path, owner, found):
+            owners[path] = owner
+    return {path: owner for path, owner in owners.items() if found.is_gone(*owner)}
+
+
+def _is_ours(path: Path, owner: Owner, found: Inventory) -> bool:
+    """A folder outside the project may hold the baselines of other projects too."""
+    return path.is_relative_to(found.root) or (found.root / _file_of(owner[1])).exists()
 
 
 def _head(path: Path) -> str:
@@ -63,61 +88,93 @@ def _head(path: Path) -> str:
         return ""
 
 
-def _removed_since(base: Snapshot, found: Inventory) -> Iterator[tuple[PurePosixPath, str]]:
-    """The gates that have a baseline on the base, and are no more."""
+def _removed_since(base: Snapshot, found: Inventory) -> Iterator[tuple[Path, Owner, str | None]]:
+    """The gates that have a baseline on the base and are no more, with any reason that it has."""
     live = {baseline_name(gate_id) for gate_id in found.gates.values()}
-    for path in map(PurePosixPath, base.paths()):
+    files = base.json_files()
+    for path in files:
         if not fnmatchcase(path.name, FILE_PATTERN) or path.name in live:
             continue
-        own = found.root / path
-        if path.parent.name == ANCHORS or root_around(own.parent) not in (found.root, own.parent):
-            continue  # another project's
-        owner = baseline_owner(base.text(str(path)))
+        own = Path(os.path.normpath(found.root / path))
+        ours = own.parent in found.folders or root_around(own.parent) == found.root
+        if path.parent.name == ANCHORS or not ours:
+            continue
+        kept = next(filter(Path.exists, (own, *(f / path.name for f in found.folders))), None)
+        owner = (kept and baseline_owner(_head(kept))) or baseline_owner(base.text(path))
         if not owner or path.name != baseline_name(owner[0]):
             continue
-        kept = own.exists() or any((folder / path.name).exists() for folder in found.folders)
-        if found.is_gone(*owner) or not (kept or owner[1] in found.gates):
-            yield path, owner[0]
+        missing = found.is_missing(*owner)
+        if (
+            (missing and _is_ours(kept, owner, found))
+            if kept
+            else (missing or owner[1] not in found.gates)
+        ):
+            listed, label = path.with_name(REMOVED), Path(f"{base.ref}:{path.with_name(REMOVED)}")
+            reasons = parse_removed(base.text(listed), label) if listed in files else {}
+            yield own, owner, reasons.get(owner[0])
 
 
 def check_orphans(found: Inventory, base_ref: str | None) -> tuple[list[str], list[str]]:
     """Why the run is invalid, and warnings."""
-    reasons, warnings, named = [], [], set()
-    base = snapshot(base_ref, found.root) if base_ref and commit_of(base_ref, found.root) else None
-    for path, gate_id in _removed_since(base, found) if base else ():
-        named.add(gate_id)
-        reason = read_removed(found.root / path.parent).get(gate_id)
-        if base and reason and reason != _removed_on(base, path.parent).get(gate_id):
-            warnings.append(f'The gate {gate_id} was removed on purpose: "{reason}"')
-            continue
-        reasons.append(
-            f"the gate {gate_id} has a baseline on {base_ref}, and is gone. If that is intended: "
-            f"pytest --evalgate-prune --evalgate-base={shlex.quote(base_ref or '')} "
-            '--evalgate-accept="why"'
-        )
-    if left := [shown(path) for path, gate_id in orphans(found).items() if gate_id not in named]:
+    reasons, warnings, unexplained = [], [], []
+    if base_ref and commit_of(base_ref, found.root):  # or else each gate says how to fetch it
+        base = snapshot(base_ref, found.root)
+        for path, owner, old_reason in _removed_since(base, found):
+            reason = read_removed(path.parent).get(owner[0])
+            if reason is None and old_reason is None:
+                unexplained.append(owner)
+            elif reason not in (None, old_reason):
+                warnings.append(f'The gate {owner[0]} was removed. The reason given: "{reason}"')
+        if unexplained:
+            reasons.append(_needs_a_reason(unexplained, base, found))
+    if left := {path: owner for path, owner in orphans(found).items() if owner not in unexplained}:
         warnings.append(
-            f"No test is left for {count(len(left), 'baseline')}: {listing(left, 10)}. "
-            "pytest --evalgate-prune deletes such files."
+            f"No test is left for {count(len(left), 'baseline')}, "
+            f"{listing([shown(path) for path in left], 10)}. "
+            f"To delete {'them' if len(left) > 1 else 'it'}: {found.prune_command(left.values())}"
         )
+    for folder in found.folders:
+        if back := sorted(read_removed(folder).keys() & found.gates.values()):
+            warnings.append(
+                f"{shown(folder / REMOVED)} still lists {listing(back)} as removed. "
+                f"To bring it up to date: {found.prune_command(())}"
+            )
     return reasons, warnings
 
 
-def _removed_on(base: Snapshot, folder: PurePosixPath) -> dict[str, str]:
-    path = str(folder / REMOVED)
-    listed = path in base.paths()
-    return parse_removed(base.text(path), Path(f"{base.ref}:{path}")) if listed else {}
+def _needs_a_reason(gone: Sequence[Owner], base: Snapshot, found: Inventory) -> str:
+    names = listing([gate_id for gate_id, _ in gone], 10)
+    what = f"the gates {names} are" if gone[1:] else f"the gate {names} is"
+    advice = [f"{what} on {base.ref}, and gone from this branch."]
+    if base.is_ahead():
+        advice.append(f"This branch is behind {base.ref}, so merge that first.")
+    if any(gate_id != test and test not in found.gates for gate_id, test in gone):
+        advice.append("A named gate that only moved needs --evalgate-update in its new place.")
+    options = f"--evalgate-base={shlex.quote(base.ref)}", '--evalgate-accept="why"'
+    command = found.prune_command(gone, *options)
+    return " ".join([*advice, f"Removing or renaming a gate takes a reason: {command}"])
 
 
 def accept_removals(found: Inventory, base_ref: str | None, reason: str) -> Iterator[str]:
     """Stores the reason for every gate that is gone. Yields what was done."""
-    gone = {gate_id: path.parent for path, gate_id in orphans(found).items()}
+    gone = {gate_id: path.parent for path, (gate_id, _) in orphans(found).items()}
     if ref := base_ref or (commit_of("HEAD", found.root) and "HEAD"):
         removed = _removed_since(snapshot(ref, found.root), found)
-        gone |= {gate_id: found.root / path.parent for path, gate_id in removed}
+        gone |= {gate_id: path.parent for path, (gate_id, _), _ in removed}
     for gate_id, folder in gone.items():
-        add_removed(folder, {gate_id: reason})
-        yield f"Stored in {shown(folder / REMOVED)} why {gate_id} was removed. Commit it."
+        # A reason that was given for another change must not replace the true one.
+        if gate_id not in (reasons := read_removed(folder)):
+            write_removed(folder, reasons | {gate_id: reason})
+            yield f"Stored in {shown(folder / REMOVED)} why {gate_id} was removed. Commit it."
+
+
+def forget_removals(found: Inventory) -> Iterator[str]:
+    """A gate that is back needs a new reason to go again. Yields what was done."""
+    for folder in found.folders:
+        reasons = read_removed(folder)
+        if back := sorted(reasons.keys() & found.gates.values()):
+            write_removed(folder, {k: v for k, v in reasons.items() if k not in back})
+            yield f"Took {listing(back)} off {shown(folder / REMOVED)}. Commit it."
 
 
 def prune(found: Inventory) -> Iterator[str]:

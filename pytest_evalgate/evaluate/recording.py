@@ -1,5 +1,7 @@
 """Replaces a gate's baseline, on request."""
 
+import shlex
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,19 +20,20 @@ from pytest_evalgate.files.text import shown
 from pytest_evalgate.files.versions import NewerFormatError
 from pytest_evalgate.gate.control_outcome import effects_to_record
 from pytest_evalgate.gate.evidence import evidence_from
-from pytest_evalgate.gate.history import drops, losses
+from pytest_evalgate.gate.history import SECOND_TEST, drops, given_up
+from pytest_evalgate.gate.liveness import broken_metrics
 from pytest_evalgate.gate.pairing import comparable, pair_cases
 from pytest_evalgate.gate.regression import run_tests
 from pytest_evalgate.gate.verdict import decide, from_findings, with_findings
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.plain import digest
 from pytest_evalgate.records.result import Finding, GateResult
+from pytest_evalgate.records.runs import Runs
 from pytest_evalgate.records.settings import Settings, stored_settings
-from pytest_evalgate.records.words import listing
+from pytest_evalgate.records.words import count, listing
 
 _NOTHING_RECORDED = Finding("note", "Baseline", "nothing was recorded")
 _OF_THE_RUN = ("Set-up", "Budget", "Smoke", "Shard", "Shards", "Protocol")
-_NEEDS_A_REASON = 'A pull request fails on that unless you add --evalgate-accept="why".'
 
 
 def old_baseline(path: Path) -> Baseline | None:
@@ -44,25 +47,37 @@ def old_baseline(path: Path) -> Baseline | None:
 
 
 def record(
-    result: GateResult, path: Path, settings: Settings, *, accept: str | None, anchor: bool = False
+    result: GateResult,
+    path: Path,
+    settings: Settings,
+    *,
+    accept: str | None,
+    anchor: bool = False,
+    to_accept: str | None = None,
 ) -> GateResult:
+    """`to_accept` is the command that records the same with a reason, if that is not pytest."""
     if result.runs is None or any(finding.level == "invalid" for finding in result.findings):
         return with_findings(result, [_NOTHING_RECORDED])
+    to_accept = to_accept or _accepting(result, "anchor" if anchor else "update")
     run = replace(result.runs.candidate, effects=effects_to_record(result.controls))
-    new = make_baseline(result.id, run, settings.store_outputs)
-    new = replace(new, test=None if result.place.node == result.id else result.place.node)
     old, findings = old_baseline(path), []
+    if old and (died := _died(result, result.runs, old)):
+        result = _with_death(result, died, None if accept else to_accept)
+        if not accept:
+            return with_findings(result, [_NOTHING_RECORDED])
     if old is None and path.exists():
         findings.append(Finding("warning", "Baseline", "the old baseline could not be read"))
-    given_up = [*drops(old.run, run, settings), *losses(old.run, run)] if old else []
-    if given_up:
-        what = f"against the old baseline, {listing(given_up)}"
-        findings.append(Finding("warning", "Lowered", what, "" if accept else _NEEDS_A_REASON))
-    elif old and old.accepted and accept in (None, old.accepted.reason):
-        new = replace(new, accepted=old.accepted)  # a reason lapses with the next loss
+    if lost := given_up(old.run, run, settings) if old else []:
+        advice = f"A pull request fails on that until it has a reason: {to_accept}"
+        what = f"against the old baseline, {listing(lost)}"
+        findings.append(Finding("warning", "Lowered", what, "" if accept else advice))
+    new = replace(
+        make_baseline(result.id, run, settings.store_outputs),
+        test=None if result.place.node == result.id else result.place.node,
+        accepted=old.accepted if old and not lost else None,  # a reason lapses with the next loss
+    )
     if accept:
-        stamp = digest(baseline_text(new))
-        new = replace(new, accepted=new.accepted or Acceptance(reason=accept, stamp=stamp))
+        new = replace(new, accepted=Acceptance(reason=accept, stamp=_stamp(new, anchor)))
         findings.append(Finding("note", "Accepted", f'the reason is stored: "{accept}"'))
     if old and _same(old, new, settings):
         new = old
@@ -70,7 +85,9 @@ def record(
     else:
         write_baseline(path, new)
         findings.append(Finding("note", "Baseline", f"wrote {shown(path)}", "Commit it."))
-    if anchor:
+    if not anchor:
+        findings += _under_anchor(result, new, path, settings)
+    else:
         write_baseline(anchor_path(path), new)
         findings.append(
             Finding("note", "Anchor", f"wrote {shown(anchor_path(path))}", "Commit it.")
@@ -78,7 +95,56 @@ def record(
     return replace(with_findings(result, findings), recorded=True)
 
 
-def record_saved(saved: GateResult, folder: Path, *, accept: str | None) -> GateResult:
+def _accepting(result: GateResult, option: str) -> str:
+    test = shlex.quote(result.place.test or ".")
+    return f'pytest --evalgate-{option} --evalgate-accept="why" {test}'
+
+
+def _stamp(baseline: Baseline, anchor: bool) -> str:
+    """Without timings, so that an identical run rewrites nothing."""
+    steady = [spec for spec in baseline.metrics if spec.reads != "cost"]
+    cases = [
+        [case.must_pass, [[trial.scores.get(s.name) for s in steady] for trial in case.trials]]
+        for case in baseline.cases
+    ]
+    metrics = [[spec.fingerprint, spec.advisory] for spec in baseline.metrics]
+    return digest([baseline.dataset_hash, metrics, cases, anchor])
+
+
+def _died(result: GateResult, runs: Runs, old: Baseline) -> list[str]:
+    """Gated metrics that are dead, and varied in the old baseline."""
+    dead = {metric.name for metric in result.metrics if metric.liveness == "dead" and metric.gated}
+    evidence = evidence_from(replace(runs, baseline=old.run), recording=False, findings=())
+    return sorted(broken_metrics(evidence, dead))
+
+
+def _with_death(result: GateResult, died: list[str], to_accept: str | None) -> GateResult:
+    """In place of the finding that takes them for guards."""
+    what = f"{listing(died)} varied in the old baseline, and {'are' if died[1:] else 'is'} now dead"
+    advice = "The score is the same on every case, and also for an empty or a wrong output."
+    if to_accept:
+        advice += f" Check the judge or scorer. If it is rightly constant now, say why: {to_accept}"
+    death = Finding("invalid" if to_accept else "warning", "Dead", what, advice)
+    kept = [
+        f
+        for f in result.findings
+        if f.topic != "Dead" or set(died).isdisjoint(f.what.replace(",", "").split())
+    ]
+    return with_findings(replace(result, findings=kept), [death])
+
+
+def _under_anchor(
+    result: GateResult, new: Baseline, path: Path, settings: Settings
+) -> Iterator[Finding]:
+    anchor = old_baseline(anchor_path(path))
+    if anchor and (fallen := drops(anchor.run, new.run, settings, SECOND_TEST)):
+        advice = f"The gate fails until the anchor is moved too: {_accepting(result, 'anchor')}"
+        yield Finding("warning", "Anchor", f"against the anchor, {listing(fallen)}", advice)
+
+
+def record_saved(
+    saved: GateResult, folder: Path, *, accept: str | None, to_accept: str | None = None
+) -> GateResult:
     """From a result file, into the repository that `folder` is in."""
     top = repository_root(root_around(folder)).resolve()
     path = top / (saved.place.baseline_file or "")
@@ -89,7 +155,12 @@ def record_saved(saved: GateResult, folder: Path, *, accept: str | None) -> Gate
     runs = replace(saved.runs, base=None, anchor=None)
     fresh = decide(saved.id, evidence_from(runs, recording=True, findings=()), settings)
     fresh = replace(fresh, place=saved.place, recording=True, costs=saved.costs)
-    return record(fresh, path, settings, accept=accept)
+    if stopped := [arm.control.name for arm in runs.controls if arm.stopped_early]:
+        what = f"the effect of {listing(stopped)} is not recorded, since that run stopped it early"
+        fresh = with_findings(
+            fresh, [Finding("note", "Control", what, "--evalgate-update records it.")]
+        )
+    return record(fresh, path, settings, accept=accept, to_accept=to_accept)
 
 
 def _obstacles(saved: GateResult, path: Path, top: Path) -> list[Finding]:
@@ -97,9 +168,14 @@ def _obstacles(saved: GateResult, path: Path, top: Path) -> list[Finding]:
     own = [f for f in saved.findings if f.level == "invalid" and f.topic in _OF_THE_RUN]
     if own:
         return own
-    if saved.runs is None or saved.runs.not_run or saved.place.baseline_file is None:
-        advice = "Record it with pytest --evalgate-update."
-        return [Finding("invalid", "Result", "this is no pytest run of every case", advice)]
+    if saved.runs and saved.runs.not_run:
+        what = f"that run stopped with {count(len(saved.runs.not_run), 'case')} still to score"
+        return [Finding("invalid", "Result", what, "A baseline needs every case.", True)]
+    if saved.runs is None or saved.place.baseline_file is None:
+        what = "the file holds no scores from a pytest run of this gate"
+        return [
+            Finding("invalid", "Result", what, "Record it with pytest --evalgate-update.", True)
+        ]
     if path.name != baseline_name(saved.id) or not path.resolve().is_relative_to(top):
         what = f"{saved.place.baseline_file} is not this gate's baseline in this repository"
         return [Finding("invalid", "Result", what)]

@@ -1,13 +1,16 @@
 """Loads what a run is compared with: its baseline, the base branch's, and the anchor."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from pytest_evalgate.evaluate.setup import Job
 from pytest_evalgate.files.baseline import ANCHORS, Baseline, parse_baseline, read_baseline
 from pytest_evalgate.files.git import Snapshot, snapshot
+from pytest_evalgate.files.project import root_around
 from pytest_evalgate.files.text import parse_json, shown
 from pytest_evalgate.files.versions import NewerFormatError
+from pytest_evalgate.gate.history import NEEDS_A_REASON, is_weaker
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import Finding
 from pytest_evalgate.records.run import Run
@@ -31,41 +34,61 @@ def load_references(job: Job) -> References:
         found.findings.append(Finding("invalid", "Baseline", "no baseline", advice, True))
         return found
     stored = found.stored = read_baseline(path)
-    anchor = read_baseline(job.anchor_path) if job.anchor_path.exists() else None
+    found.anchor = read_baseline(job.anchor_path).run if job.anchor_path.exists() else None
     try:
         if job.mode.base:
-            anchor = _load_base(found, stored, snapshot(job.mode.base, job.root), job) or anchor
+            _load_base(found, stored, snapshot(job.mode.base, job.root), job)
     except InputError as error:
         what, _, advice = str(error).partition(". ")
         found.findings.append(Finding("invalid", "Base", what, advice))
-    found.anchor = anchor.run if anchor and anchor.cases != stored.cases else None
     return found
 
 
-def _load_base(found: References, own: Baseline, base: Snapshot, job: Job) -> Baseline | None:
-    """Returns the base's anchor, which holds unless this branch gives a reason."""
-    # By name, so that moving the folder hides nothing.
-    here = PurePosixPath(Path(job.settings.baseline_dir).as_posix())
-    named = [p for p in map(PurePosixPath, base.paths()) if p.name == job.baseline_path.name]
-    named.sort(key=lambda path: not path.is_relative_to(here))
-    theirs, anchor = (
-        _read(base, [path for path in named if (path.parent.name == ANCHORS) == is_anchor], found)
-        for is_anchor in (False, True)
-    )
-    if theirs is None:
+def _load_base(found: References, own: Baseline, base: Snapshot, job: Job) -> None:
+    named = [path for path in base.json_files() if path.name == job.baseline_path.name]
+    path = _counterpart([path for path in named if path.parent.name != ANCHORS], job)
+    if path is None:
         what = f"{base.ref} has no baseline for this gate"
         found.findings.append(Finding("note", "Base", what, "It is new on this branch."))
-        return None
+        return
+    theirs = _read(base, path, found)
+    if theirs is None:
+        return
     reason = own.accepted.reason if own.accepted and own.accepted != theirs.accepted else None
     same = (theirs.cases, theirs.metrics) == (own.cases, own.metrics)
     found.base = Base(ref=base.ref, run=None if same else theirs.run, accepted=reason)
-    return anchor if reason is None else None
+    if not same and base.is_ahead():
+        advice = "If its baseline is the newer one, merge it first."
+        found.findings.append(Finding("note", "Base", f"this branch is behind {base.ref}", advice))
+    anchor_path = path.parent / ANCHORS / path.name
+    if anchor_path in named and (anchor := _read(base, anchor_path, found)):
+        _hold_anchor(found, anchor.run, base.ref, job, accepted=reason is not None)
 
 
-def _read(base: Snapshot, paths: list[PurePosixPath], found: References) -> Baseline | None:
-    if not paths:
-        return None
-    text, label = base.text(str(paths[0])), Path(f"{base.ref}:{paths[0]}")
+def _counterpart(named: list[PurePosixPath], job: Job) -> PurePosixPath | None:
+    """By name, so that a move hides nothing. Another project may have a gate of the same id."""
+    places = {Path(os.path.normpath(job.root / path)): path for path in named}
+    same_place = [p for p in places if p == Path(os.path.normpath(job.baseline_path))]
+    same_project = [p for p in places if root_around(p.parent) == job.root]
+    moved_away = [p for p in places if not p.exists()]
+    return next((places[p] for p in (*same_place, *same_project, *moved_away)), None)
+
+
+def _hold_anchor(found: References, theirs: Run, ref: str, job: Job, *, accepted: bool) -> None:
+    """An anchor that came down a little with each pull request would catch nothing."""
+    if found.anchor and not is_weaker(theirs, found.anchor, job.settings):
+        return
+    what = f"the anchor that {ref} has was {'lowered' if found.anchor else 'deleted'}"
+    if accepted:
+        found.findings.append(Finding("warning", "Accepted", what))
+        return
+    advice = f"{NEEDS_A_REASON} Otherwise restore {shown(job.anchor_path)} from {ref}."
+    found.findings.append(Finding("invalid", "Base", what, advice, mended_by_recording=True))
+    found.anchor = theirs
+
+
+def _read(base: Snapshot, path: PurePosixPath, found: References) -> Baseline | None:
+    text, label = base.text(path), Path(f"{base.ref}:{path}")
     try:
         return parse_baseline(parse_json(text, label), text, label)
     except NewerFormatError:

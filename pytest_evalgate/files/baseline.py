@@ -30,7 +30,7 @@ class Acceptance:
     """Why this baseline may be worse than the one before it."""
 
     reason: str
-    stamp: str  # a hash of the baseline that it was given for, so that it is new each time
+    stamp: str  # a hash of the scores that it was given for, so that the same words count anew
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,11 +1,13 @@
 """What git knows: files as committed on another ref, and whether the tree has changed."""
 
 import os
+import posixpath
+import re
 import shlex
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from pytest_evalgate.records.errors import InputError
 
@@ -28,21 +30,32 @@ def commit_of(ref: str, root: Path) -> str | None:
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
-    """A project's files on some commit. Paths are from the project's root."""
+    """The repository's files on some commit. Paths are from the project's root, and may go up."""
 
     ref: str
     commit: str
     root: Path
 
-    def paths(self) -> list[str]:
-        return self._read("ls-tree", "-r", "-z", "--name-only", self.commit).split("\0")[:-1]
+    def json_files(self) -> list[PurePosixPath]:
+        here = "/" + self._read("rev-parse", "--show-prefix").removesuffix("\n")
+        names = self._read("ls-tree", "-r", "-z", "--full-tree", "--name-only", self.commit)
+        return [
+            PurePosixPath(posixpath.relpath(f"/{name}", here))
+            for name in names.split("\0")
+            if name.endswith(".json")
+        ]
 
-    def text(self, path: str) -> str:
+    def text(self, path: PurePosixPath) -> str:
         return self._read("cat-file", "blob", f"{self.commit}:./{path}")
+
+    def is_ahead(self) -> bool:
+        """Whether it has commits that the checkout lacks. False if a shallow clone can't tell."""
+        fork = _git(self.root, "merge-base", "HEAD", self.commit)
+        return fork is not None and fork.strip() != self.commit
 
     def _read(self, *arguments: str) -> str:
         if (output := _git(self.root, *arguments)) is None:
-            raise InputError(f"git could not read {self.ref}. {_how_to_fetch(self.ref)}")
+            raise InputError(f"git could not read {self.ref}. {_how_to_fetch(self.ref, self.root)}")
         return output
 
 
@@ -55,13 +68,25 @@ def snapshot(ref: str, root: Path) -> Snapshot:
             f"{ref} can't be read: git is missing, or finds no repository here that it trusts. "
             "See what `git status` says. --evalgate-base= (empty) skips the comparison."
         )
-    raise InputError(f"{ref} is not in this clone. {_how_to_fetch(ref)}")
+    raise InputError(f"{ref} is not in this clone. {_how_to_fetch(ref, root)}")
 
 
-def _how_to_fetch(ref: str) -> str:
-    branch = ref.removeprefix("origin/")
-    wanted = shlex.quote(f"{branch}:refs/remotes/{ref}" if branch != ref else f"{ref}:{ref}")
-    return f"Fetch it first: git fetch --depth=1 origin {wanted}"
+def _how_to_fetch(ref: str, root: Path) -> str:
+    remotes = (_git(root, "remote") or "").split()
+    if not remotes:
+        return "There is no remote to fetch it from, so check the name."
+    shallow = (_git(root, "rev-parse", "--is-shallow-repository") or "").strip() == "true"
+    name = re.split(r"[~^]", ref.removeprefix("refs/remotes/"))[0]
+    remote, _, branch = name.partition("/")
+    if remote in remotes:
+        wanted = [remote, f"{branch}:refs/remotes/{name}"]
+    else:
+        wanted = ["origin" if "origin" in remotes else remotes[0]]
+        if name != "HEAD":
+            wanted.append(name if re.fullmatch(r"[0-9a-f]{40,64}", name) else f"{name}:{name}")
+    # A depth would cut the history off a whole clone.
+    depth = [] if not shallow else ["--depth=1"] if ref.endswith(name) else ["--unshallow"]
+    return f"Fetch it before the gates run: {shlex.join(['git', 'fetch', *depth, *wanted])}"
 
 
 def tree_state(root: Path) -> dict[str, str]:

@@ -27,7 +27,7 @@ def read_removed(folder: Path) -> dict[str, str]:
     return parse_removed(read_text(path), path) if path.exists() else {}
 
 
-def add_removed(folder: Path, reasons: Mapping[str, str]) -> None:
-    gates = dict(sorted({**read_removed(folder), **reasons}.items()))
+def write_removed(folder: Path, reasons: Mapping[str, str]) -> None:
+    gates = dict(sorted(reasons.items()))
     text = json.dumps({"format": REMOVED_FORMAT, "gates": gates}, indent=1, ensure_ascii=False)
     write_atomically(folder / REMOVED, text + "\n")

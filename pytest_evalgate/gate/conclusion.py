@@ -1,6 +1,5 @@
 """A gate's verdict against its baseline, and then against the base branch's and the anchor."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from pytest_evalgate.gate import history
@@ -9,42 +8,81 @@ from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.verdict import decide, with_findings
 from pytest_evalgate.records.result import Finding, GateResult
 from pytest_evalgate.records.run import Run
+from pytest_evalgate.records.runs import Base
 from pytest_evalgate.records.settings import Settings
-from pytest_evalgate.records.words import count
+from pytest_evalgate.records.words import count, listing
 
-_WHY_THE_ANCHOR = "Each baseline since was close to the one before it, and the steps have added up."
+# What a new baseline would hide, besides a drop.
+_DOUBTS = ("Margin", "Unscored")
 
 
 def conclude(gate_id: str, evidence: Evidence, settings: Settings) -> GateResult:
     """The figures are against the first reference that shows a drop, or else the baseline."""
     share = LAST_LOOK if evidence.looks else 1.0
     result = decide(gate_id, evidence, settings, share)
-    for reference, own_share, finding in _other_references(evidence):
-        if result.verdict == "regressed":
-            break
-        if not history.drops(reference, evidence.candidate, settings, share * own_share):
-            continue
-        instead = replace(evidence, baseline=reference, base=None, anchor=None)
-        other = decide(gate_id, instead, settings, share * own_share)
-        if other.verdict == "regressed":
-            headline = f"{finding.what}, {other.headline}"
-            return with_findings(replace(other, headline=headline), [finding])
-    if evidence.not_run:
-        result = _unfinished(result, evidence)
     more = [*history.base_findings(evidence, settings), *history.anchor_findings(evidence)]
+    if evidence.not_run:
+        return with_findings(_unfinished(result, evidence), more)
+    base, own, anchor = evidence.base, evidence.baseline, evidence.anchor
+    slight = share * history.SECOND_TEST
+
+    if base and base.run and own and base.accepted is None:
+        # The base keeps the whole alpha, so that recording again never makes a gate easier.
+        if result.verdict == "regressed" and history.is_resampled(base.run, own, settings):
+            result = _against(gate_id, own, evidence, settings, slight)
+        if result.verdict != "regressed":
+            other = _against(gate_id, base.run, evidence, settings, share)
+            if other.verdict == "regressed":
+                advice = f"This branch has a new baseline, so the figures are against {base.ref}'s."
+                result = _named(other, Finding("regressed", "Base", f"against {base.ref}", advice))
+                more = [f for f in more if f.level != "regressed"]  # the same drop
+            else:
+                more += _doubts(other, result, base)
+
+    if anchor and (fallen := history.drops(anchor, evidence.candidate, settings, slight)):
+        if result.verdict == "regressed":  # so that one command mends both
+            what = f"against the anchor too, {listing(fallen)}"
+            more.append(Finding("regressed", "Anchor", what, mended_by_recording=True))
+        elif (
+            other := _against(gate_id, anchor, evidence, settings, slight)
+        ).verdict == "regressed":
+            advice = "No drop shows against the baseline, which has come down since the anchor."
+            result = _named(other, Finding("regressed", "Anchor", "against the anchor", advice))
     return with_findings(result, more)
 
 
-def _other_references(evidence: Evidence) -> Iterator[tuple[Run, float, Finding]]:
-    if evidence.not_run:
-        return
-    base = evidence.base
-    if base and base.run and base.accepted is None:
-        advice = f"This branch has a new baseline, so the figures are against {base.ref}'s."
-        yield base.run, 1.0, Finding("regressed", "Base", f"against {base.ref}", advice, True)
-    if evidence.anchor:
-        finding = Finding("regressed", "Anchor", "against the anchor", _WHY_THE_ANCHOR, True)
-        yield evidence.anchor, history.SECOND_TEST, finding
+def _against(
+    gate_id: str, reference: Run, evidence: Evidence, settings: Settings, share: float
+) -> GateResult:
+    result = decide(gate_id, replace(evidence, baseline=reference), settings, share)
+    findings = [
+        _reworded(f) if f.topic == "Close" and share < LAST_LOOK else f for f in result.findings
+    ]
+    return with_findings(replace(result, findings=()), findings)
+
+
+def _reworded(near_miss: Finding) -> Finding:
+    fall = near_miss.what.partition(", and only")[0]
+    advice = "That is too little to fail a second comparison. Look at the worst cases."
+    return replace(near_miss, what=fall, advice=advice)
+
+
+def _named(result: GateResult, reference: Finding) -> GateResult:
+    """Advice on changed cases and metrics would be about a file that recording leaves alone."""
+    kept = [
+        f for f in result.findings if not (f.topic in ("Cases", "Metric") and f.mended_by_recording)
+    ]
+    result = replace(result, headline=f"{reference.what}, {result.headline}", findings=kept)
+    return with_findings(result, [replace(reference, mended_by_recording=True)])
+
+
+def _doubts(against_base: GateResult, own: GateResult, base: Base) -> list[Finding]:
+    said = {f.topic for f in own.findings if f.level == "invalid"}
+    return [
+        Finding("invalid", "Base", f"against {base.ref}, {f.what}", f.advice, True)
+        for f in against_base.findings
+        if f.level == "invalid" and f.topic in _DOUBTS and f.topic not in said
+    ]
 
 
 def _unfinished(result: GateResult, evidence: Evidence) -> GateResult:

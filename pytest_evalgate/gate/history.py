@@ -3,25 +3,54 @@
 from collections.abc import Iterator, Sequence
 
 from pytest_evalgate.gate.evidence import Evidence
+from pytest_evalgate.gate.limits import broken_cases, broken_findings
 from pytest_evalgate.gate.pairing import LEAST_KEPT, comparable, pair_cases
-from pytest_evalgate.gate.regression import movement, run_tests
+from pytest_evalgate.gate.regression import Comparison, movement, run_tests
 from pytest_evalgate.records.result import Finding
 from pytest_evalgate.records.run import Run
 from pytest_evalgate.records.settings import Settings
-from pytest_evalgate.records.words import count, listing
+from pytest_evalgate.records.words import count, listing, number
 
 # The share of alpha for a test that is made beside the gate's own, so that it adds few false
 # alarms. A slow decline keeps growing, and a lowered baseline does not go away.
 SECOND_TEST = 0.1
 
-ACCEPT = 'If that is intended, record it with --evalgate-update --evalgate-accept="why".'
+NEEDS_A_REASON = "That takes a reason, so that a reviewer sees it."
+
+
+def _gated(before: Run, after: Run, settings: Settings, share: float = 1.0) -> list[Comparison]:
+    specs = [spec for spec in after.metrics if not spec.advisory and comparable(spec, before)]
+    return run_tests(pair_cases(before, after).pairs, specs, settings, share)
 
 
 def drops(before: Run, after: Run, settings: Settings, share: float = 1.0) -> list[str]:
     """Each gated metric that regressed, in words."""
-    specs = [spec for spec in after.metrics if comparable(spec, before)]
-    tested = run_tests(pair_cases(before, after).pairs, specs, settings, share)
-    return [movement(c.sample) for c in tested if c.gated and c.status == "regressed"]
+    return [
+        f"{movement(s)} ({number(float(s.before.mean()))} to {number(float(s.after.mean()))})"
+        for s in (
+            c.sample for c in _gated(before, after, settings, share) if c.status == "regressed"
+        )
+    ]
+
+
+def given_up(before: Run, after: Run, settings: Settings) -> list[str]:
+    """All that takes a reason when `after` replaces `before` as the baseline, in words."""
+    broken = broken_cases([c.sample for c in _gated(before, after, settings)], outage=False)
+    too_many = [f.what for f in broken_findings(broken, settings) if f.level == "regressed"]
+    return [*(drops(before, after, settings) or too_many), *losses(before, after)]
+
+
+def is_weaker(before: Run, after: Run, settings: Settings) -> bool:
+    """However slightly."""
+    tested = _gated(before, after, settings)
+    return bool(losses(before, after)) or any(c.sample.enough and c.fell for c in tested)
+
+
+def is_resampled(before: Run, after: Run, settings: Settings) -> bool:
+    """Whether the scores differ, and luck can explain it."""
+    tested = _gated(before, after, settings, SECOND_TEST)
+    differ = any(c.sample.change.any() for c in tested)
+    return differ and all(c.status != "improved" for c in tested)
 
 
 def losses(before: Run, after: Run, not_run: Sequence[str] = ()) -> list[str]:
@@ -52,16 +81,21 @@ def base_findings(evidence: Evidence, settings: Settings) -> Iterator[Finding]:
         return
     theirs = base.run or own
     if base.accepted is not None:
-        given_up = [*drops(theirs, own, settings), *losses(theirs, own)]
-        what = f"accepted against {base.ref}" + (f": {listing(given_up)}" if given_up else "")
-        yield Finding("warning", "Accepted", what, f'The reason: "{base.accepted}"')
+        lost = given_up(theirs, own, settings)
+        what = f"against {base.ref}, {listing(lost) or 'nothing plainly got worse'}"
+        yield Finding("warning", "Accepted", what, f'The reason given: "{base.accepted}"')
         theirs = own  # the reason covers what was recorded with it, and nothing since
     elif base.run and (lowered := drops(theirs, own, settings, SECOND_TEST)):
-        what = f"the baseline was lowered: {listing(lowered)} against {base.ref}"
-        yield Finding("regressed", "Base", what, ACCEPT, mended_by_recording=True)
+        what = f"the baseline file was lowered: against {base.ref}, {listing(lowered)}"
+        advice = "This run is not as low. Recording it again replaces the lowered scores."
+        yield Finding("regressed", "Base", what, advice, mended_by_recording=True)
+    yield from loss_findings(theirs, evidence, base.ref)
+
+
+def loss_findings(theirs: Run, evidence: Evidence, ref: str) -> Iterator[Finding]:
     if lost := losses(theirs, evidence.candidate, evidence.not_run):
-        what = f"against {base.ref}, {listing(lost)}"
-        yield Finding("invalid", "Base", what, ACCEPT, mended_by_recording=True)
+        what = f"the gate checks less than on {ref}: {listing(lost)}"
+        yield Finding("invalid", "Base", what, NEEDS_A_REASON, mended_by_recording=True)
 
 
 def anchor_findings(evidence: Evidence) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pytest_evalgate.evaluate.orphans import Inventory
-from pytest_evalgate.files.project import project_settings, root_around
+from pytest_evalgate.files.project import project_root, project_settings, root_around
 from pytest_evalgate.plugin import is_gate
 from pytest_evalgate.plugin.identity import gate_id, place_of, root_of, setting_layers
 from pytest_evalgate.records.errors import InputError
@@ -78,9 +78,16 @@ def inventories(
     census: Census, finished: Mapping[str, GateResult], config: pytest.Config
 ) -> Iterator[Inventory]:
     started_in = config.invocation_params.dir
-    given = [(started_in / arg).resolve() for arg in config.args]
-    searched = [*map(Path, census.whole_files), *filter(Path.is_dir, given)]
-    for root in {Path(gate.root) for gate in census.gates} or {root_around(started_in)}:
+    if config.pluginmanager.has_plugin("dsession") and not census.gates:
+        searched = list(map(Path, census.whole_files))  # workers that ran no test sent no census
+    else:
+        searched = [*map(Path, census.whole_files), *_whole_folders(config)]
+    roots = {Path(gate.root) for gate in census.gates}
+    if config.getoption("rootdir"):
+        roots.add(config.rootpath)
+    else:  # a project may have lost its last gate
+        roots |= {project_root(Path(file), started_in) for file in census.whole_files}
+    for root in sorted(roots or [root_around(started_in)]):
         own = [gate for gate in census.gates if Path(gate.root) == root]
         ran = {g.node: finished[g.nodeid].id for g in own if g.nodeid in finished}
         folders = {gate.baseline_dir for gate in own}
@@ -88,8 +95,18 @@ def inventories(
             folders.add(str(merge_settings(project_settings(root)).baseline_dir))
         yield Inventory(
             root=root,
-            folders=[root / folder for folder in folders],
+            folders=sorted({Path(os.path.normpath(root / folder)) for folder in folders}),
             gates={gate.node: gate.id for gate in own} | ran,
             ran=list(ran),
             searched=[Path(os.path.relpath(path, root)).as_posix() for path in searched],
+            paths_given=config.args if config.args_source == config.ArgsSource.ARGS else (),
         )
+
+
+def _whole_folders(config: pytest.Config) -> list[Path]:
+    if any(config.getoption(name, None) for name in ("ignore", "ignore_glob", "lf")):
+        return []
+    started_in = config.invocation_params.dir
+    if config.args_source == config.ArgsSource.TESTPATHS:  # all the tests that the project has
+        return [started_in]
+    return list(filter(Path.is_dir, ((started_in / arg).resolve() for arg in config.args)))

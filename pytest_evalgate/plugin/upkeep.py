@@ -4,7 +4,13 @@ from collections.abc import Iterable
 
 import pytest
 
-from pytest_evalgate.evaluate.orphans import Inventory, accept_removals, check_orphans, prune
+from pytest_evalgate.evaluate.orphans import (
+    Inventory,
+    accept_removals,
+    check_orphans,
+    forget_removals,
+    prune,
+)
 from pytest_evalgate.evaluate.setup import Mode
 from pytest_evalgate.plugin.census import CensusTaker, inventories
 from pytest_evalgate.records.errors import InputError
@@ -19,6 +25,7 @@ def upkeep(projects: Iterable[Inventory], mode: Mode, pruning: bool) -> tuple[li
         try:
             remarks += accept_removals(project, mode.base, mode.accept) if mode.accept else ()
             remarks += prune(project) if pruning else ()
+            remarks += forget_removals(project) if pruning or mode.recording else ()
             checking = not (mode.recording or mode.smoke or pruning)
             invalid, warnings = check_orphans(project, mode.base if checking else None)
             reasons += invalid
@@ -44,9 +51,8 @@ class Pruner:
             reasons = ["Nothing was pruned, since a test file can't be collected."]
             remarks: list[str] = []
         else:
-            reasons, remarks = upkeep(
-                projects, self._mode, pruning=not session.config.option.collectonly
-            )
+            dry = session.config.option.collectonly
+            reasons, remarks = upkeep(projects, Mode() if dry else self._mode, pruning=not dry)
         self._said = [*reasons, *remarks] or ["Every baseline has its test."]
         self._failed = bool(reasons)
         return True
