@@ -20,8 +20,10 @@ def shard_result(gate_id: str, evidence: Evidence, shard: Shard, settings: Setti
     advice = "Join the result files of all parts with `evalgate merge`."
     done = count(len(evidence.candidate.cases), "case")
     what = f"no verdict; part {shard.index} of {shard.count} ran {done}"
+    # The merge will fail on these, so say them where they happened.
+    faults = [replace(f, level="warning") for f in shard.findings if f.level == "invalid"]
     return replace(
-        from_findings(gate_id, [Finding("invalid", "Shard", what, advice)]),
+        from_findings(gate_id, [Finding("invalid", "Shard", what, advice), *faults]),
         partial="shard",
         shard=shard,
         cases=len(evidence.candidate.cases),

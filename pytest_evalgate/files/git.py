@@ -12,7 +12,10 @@ from pathlib import Path, PurePosixPath
 from pytest_evalgate.records.errors import InputError
 
 MOST_FILES_WATCHED = 20_000
-_NOT_SOURCE = ("__pycache__", "node_modules", "site-packages")
+_NOT_SOURCE = re.compile(
+    r"\..*cache|\.(git|hg|hypothesis|idea|nox|tox|venv)|__pycache__|node_modules|site-packages"
+)
+_WRITTEN_BY_TOOLS = (".log", ".pyc", ".swp", ".coverage", ".DS_Store")
 
 
 def _git(folder: Path, *arguments: str) -> str | None:
@@ -92,9 +95,8 @@ def _how_to_fetch(ref: str, root: Path) -> str:
 def tree_state(root: Path) -> dict[str, str]:
     """Differs after any edit: the commit, and each file that the commit does not vouch for."""
     commit = commit_of("HEAD", root)
-    changed = commit and _git(root, "diff", "--name-only", "--relative", "-z", "HEAD")
-    others = commit and _git(root, "ls-files", "--others", "--exclude-standard", "-z")
-    names = f"{changed or ''}{others or ''}".split("\0")[:-1] if commit else _all_files(root)
+    tracked = commit and _git(root, "ls-tree", "HEAD")
+    names = _uncommitted(root) if tracked else _all_files(root)
     state = {"the commit": commit or ""}
     for name in (name for name in names if _is_source(name)):
         if len(state) > MOST_FILES_WATCHED:  # too many to vouch for, so never the same twice
@@ -107,14 +109,23 @@ def tree_state(root: Path) -> dict[str, str]:
     return state
 
 
+def _uncommitted(root: Path) -> list[str]:
+    """In the whole repository. An ignored file counts, such as .env; an ignored folder does not."""
+    top = root / (_git(root, "rev-parse", "--show-cdup") or "").strip()
+    others = ("ls-files", "-z", "--others", "--exclude-standard")
+    queries = [("diff", "-z", "--name-only", "HEAD"), others, (*others, "--ignored", "--directory")]
+    names = "".join(_git(top, *query) or "" for query in queries).split("\0")[:-1]
+    return [Path(os.path.relpath(top / n, root)).as_posix() for n in names if not n.endswith("/")]
+
+
 def _is_source(name: str) -> bool:
     """Not what a run itself tends to write."""
     *folders, file = name.split("/")
-    return not file.endswith(".log") and not any(map(_is_byproduct, folders))
+    return not file.endswith(_WRITTEN_BY_TOOLS) and not any(map(_is_byproduct, folders))
 
 
 def _is_byproduct(folder: str) -> bool:
-    return folder.startswith(".") or folder in _NOT_SOURCE
+    return bool(_NOT_SOURCE.fullmatch(folder))
 
 
 def _all_files(root: Path) -> Iterator[str]:

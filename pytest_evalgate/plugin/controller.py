@@ -25,6 +25,7 @@ _NO_GATE = (
     "no gate ran. A gate is a test that takes the `evalgate` fixture; "
     "check the paths, -k and -m that were given."
 )
+_CRASHED = "a worker crashed before any gate reported. See the error above."
 _USES_GATE = re.compile(r"mark\.evalgate\b|\bevalgate\.a?run\(")
 _RUNS_NO_TEST = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
 
@@ -41,6 +42,7 @@ class Controller:
         self._excused: dict[str, GateResult] = {}
         self._finished: dict[str, GateResult] = {}
         self._reasons: list[str] = []
+        self._crashed = False
         self._result: Result | None = None
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -55,6 +57,7 @@ class Controller:
                 )
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._crashed |= str(report.when) == "???"  # how xdist reports a crash
         if plan := vars(report).pop("evalgate_plan", None):
             self._planned = {node: decode(GateResult, g) for node, g in json.loads(plan).items()}
         if census := vars(report).pop("evalgate_census", None):
@@ -76,7 +79,7 @@ class Controller:
         if not reasons and session.exitstatus != pytest.ExitCode.INTERRUPTED:
             projects = inventories(self._census or self._taker.census, self._finished, self._config)
             reasons, remarks = upkeep(projects, self._mode, options["evalgate_prune"])
-        reasons = reasons or ([] if gates else [_NO_GATE])
+        reasons = reasons or ([] if gates else [_CRASHED if self._crashed else _NO_GATE])
         self._result = self._published(
             make_result(gates, reasons, [*remarks, *_false_alarm_warnings(gates)])
         )

@@ -49,7 +49,10 @@ class Worker:
         gates = list(filter(is_gate, session.items))
         for item in gates:  # now, so that every worker sees the same clash
             self._owners.setdefault((root_of(item), gate_id(item, {})), item)
-        unfinished = "the gate never finished: the run was stopped first, or its worker crashed."
+        unfinished = (
+            "the gate never finished: the run was stopped first, or its worker crashed. "
+            "--evalgate-resume goes on from there."
+        )
         self._plan = {item.nodeid: self._not_run(item, unfinished) for item in gates}
 
     def fixture_for(self, item: pytest.Item) -> EvalGate:

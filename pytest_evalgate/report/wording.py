@@ -53,10 +53,12 @@ def next_steps(gate: GateResult) -> tuple[str, list[str]]:
     against = f" --evalgate-base={shlex.quote(base.ref)}" if base else ""
     check, record = f"pytest --evalgate{against} {test}", f"pytest --evalgate-update {test}"
     failing = [f for f in gate.findings if f.level in ("regressed", "invalid")]
+    if any(finding.topic == "Shards" for finding in failing):  # it says what to do
+        return "", []
     if not all(finding.mended_by_recording for finding in failing):
         return "After a fix, run it again.", [record if gate.recording else check]
     topics = {finding.topic for finding in failing}
-    if gate.verdict == "invalid" and "Base" not in topics:
+    if topics == {"Lowered"} or (gate.verdict == "invalid" and "Base" not in topics):
         return "Record the baseline, and commit it.", [record]
     option = "anchor" if "Anchor" in topics else "update"
     accept = f'pytest --evalgate-{option} --evalgate-accept="why" {test}'
