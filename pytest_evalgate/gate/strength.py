@@ -8,6 +8,7 @@ from pytest_evalgate.gate.regression import Comparison
 from pytest_evalgate.records.errors import suggest
 from pytest_evalgate.records.metric import ANSWER_RATE
 from pytest_evalgate.records.result import Finding, Level, Liveness
+from pytest_evalgate.records.run import Run
 from pytest_evalgate.records.settings import Settings, for_metric
 from pytest_evalgate.records.views import applies
 from pytest_evalgate.records.words import count, listing, number
@@ -150,15 +151,21 @@ def unproven_findings(evidence: Evidence, regressed: Set[str]) -> Iterator[Findi
         yield Finding("note", "Unproven", "no control shows that the gate can see a change", advice)
 
 
-def small_suite_findings(able: Sequence[Comparison], settings: Settings) -> Iterator[Finding]:
+def small_suite_findings(
+    able: Sequence[Comparison], run: Run, settings: Settings
+) -> Iterator[Finding]:
     if not able or settings.max_broken is not None:
         return
     widest = max(able, key=lambda c: c.sample.n)
     unnoticed = widest.sample.breaks_needed(widest.corrected_alpha) - 1
+    # Refusals and errors move answer_rate too, which then takes its share of alpha.
+    refused = widest.sample.breaks_needed(widest.alpha / (widest.tests + 1)) - 1
+    more = refused > unnoticed and run.spec(ANSWER_RATE) and settings.correction == "holm"
     if unnoticed > SMALL_SUITE_SHARE * widest.sample.n:
         yield Finding(
             "warning",
             "Size",
             f"up to {unnoticed:,} of {count(widest.sample.n, 'case')} can break unnoticed; "
             "set max_broken=0 if the system is deterministic",
+            f"Up to {refused:,} can if they break by refusing or failing." if more else "",
         )

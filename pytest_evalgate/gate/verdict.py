@@ -85,7 +85,7 @@ def decide(gate_id: str, evidence: Evidence, settings: Settings, share: float = 
         for comparison in trusted:
             findings += strength.sensitivity_findings(comparison, evidence.recording)
         findings += strength.unproven_findings(evidence, regressed)
-        findings += strength.small_suite_findings(able if evidence.recording else (), settings)
+        findings += strength.small_suite_findings(able if evidence.recording else (), run, settings)
 
     result = from_findings(gate_id, findings)
     proven = any(control.outcome == "detected" for control in controls)

@@ -81,5 +81,12 @@ def _cost_metric(
     def score(case: Case, output: Output) -> float:
         return measure(output)
 
-    spec = make_spec(name, range=(0, None), direction="lower", reads="cost", advisory=advisory)
+    spec = make_spec(
+        name,
+        range=(0, None),
+        direction="lower",
+        reads="cost",
+        advisory=advisory,
+        settings={"kind": factory},
+    )
     return Metric(spec=spec, function=score, builtin=True)

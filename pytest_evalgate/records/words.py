@@ -11,8 +11,8 @@ def number(value: float | None, *, signed: bool = False) -> str:
     if size == 0:
         return "0.000"
     sign = "+" if signed else ""
-    if size < 0.0005 or size >= 1e7:
-        return f"{value:{sign}.1e}"
+    if size < 0.002 or size >= 1e7:  # where a cost per case lives
+        return f"{value:{sign}.2g}"
     decimals = 3 if size < 10 else 2 if size < 100 else 1 if size < 1000 else 0
     return f"{value:{sign}.{decimals}f}"
 

@@ -81,7 +81,7 @@ class Arm:
     def config(self) -> dict[str, Any]:
         """The gate's `config`, with this arm's overrides."""
         self._trace.read_config = True
-        return dict(self._plan.config)
+        return {key: copied(value) for key, value in self._plan.config.items()}
 
     def contexts(self, retrieve: Step) -> list[Any]:
         """The contexts to hand the reader: `retrieve()`, unless a control changes them."""
@@ -147,6 +147,13 @@ class Arm:
             self._trace.changed += (hook,)
             return list(intervention.change(self._case, items, lender.passed.get(hook, [])))
         return list(items)
+
+
+def copied(value: Any) -> Any:
+    """Its lists and dicts, which a task may append to. Any other object is shared."""
+    if type(value) is list:
+        return [copied(item) for item in value]
+    return {key: copied(item) for key, item in value.items()} if type(value) is dict else value
 
 
 async def _awaited(value: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 
 from pytest_evalgate.records.case import Case
 from pytest_evalgate.records.errors import InputError, RunStopped
-from pytest_evalgate.runner.arm import Arm, ArmPlan, Trace
+from pytest_evalgate.runner.arm import Arm, ArmPlan, Trace, copied
 from pytest_evalgate.runner.batch import Batch, CallTimeoutError, Tally, describe, is_async
 from pytest_evalgate.runner.threads import DaemonThread, result_of
 from pytest_evalgate.runner.transport import is_transport_error, wait_before_retry
@@ -39,7 +39,7 @@ class Task:
         if trace.passed or trace.usage:  # left by a try that failed
             trace.take(Trace())
         if isinstance(case.input, list | dict):  # a chat loop appends to its messages
-            case = replace(case, input=_copied(case.input))
+            case = replace(case, input=copied(case.input))
         if not self.takes_arm:
             return self.function(case)
         arm = Arm(plan, case, repeat, trace)
@@ -140,9 +140,3 @@ def _binds(signature: inspect.Signature, arguments: int) -> bool:
 
 def _is_open(signature: inspect.Signature) -> bool:
     return any(p.kind is p.VAR_POSITIONAL for p in signature.parameters.values())
-
-
-def _copied(value: Any) -> Any:
-    if type(value) is list:
-        return [_copied(item) for item in value]
-    return {key: _copied(item) for key, item in value.items()} if type(value) is dict else value

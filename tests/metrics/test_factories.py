@@ -9,31 +9,44 @@ from pytest_evalgate import Case, InputError, Output, metrics
 
 FACTORIES = {name: getattr(metrics, name) for name in metrics.__all__}
 FACTORIES["regex"] = partial(metrics.regex, "x")
+FACTORIES["rubric"] = partial(metrics.rubric, "Polite.")
+COSTS = ("calls", "cost", "latency", "tokens")
 CASE = Case(id="1", input="?", expected="1", relevant={"a": 1})
 
 
 def test_factories_import_nothing_heavy():
     program = (
         "import sys; from pytest_evalgate import metrics as m\n"
-        "[getattr(m, name)() for name in m.__all__ if name != 'regex']\n"
+        "[getattr(m, name)() for name in m.__all__ if name not in ('regex', 'rubric')]\n"
         "m.json_schema({'type': 'object'}); m.json_schema('missing.json'); m.regex('x')\n"
+        "m.rubric('Polite.')\n"
         "print({'numpy', 'scipy', 'yaml', 'jsonschema', 'rich', 'openai'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
 
 
 @pytest.mark.parametrize("kind", FACTORIES)
-def test_every_factory_takes_a_name_and_names_a_missing_field(kind):
+def test_every_factory_takes_a_name_and_can_be_advisory(kind):
     metric = FACTORIES[kind](name="mine", advisory=True)
     assert (metric.name, metric.spec.advisory, metric.builtin) == ("mine", True, True)
-    field = {"answer": "text", "ranking": "ranking", "cost": "latency"}[metric.spec.reads]
+
+
+# A judged metric needs its judge first, and an output with no tool_calls has called none.
+@pytest.mark.parametrize(
+    "kind", [k for k, make in FACTORIES.items() if not make().judged and "tool" not in k]
+)
+def test_a_metric_names_the_field_that_it_misses(kind):
+    metric = FACTORIES[kind](name="mine")
+    cost = "latency" if kind == "latency" else "usage"
+    fields = {"answer": "text", "ranking": "ranking", "cost": cost}
+    field = fields[metric.spec.reads]
     with pytest.raises(ValueError, match=rf"mine reads output\.{field}.*Output\({field}="):
         metric(CASE, Output())
 
 
 def test_guards_and_formats_are_not_measures_of_quality():
     others = {kind for kind, factory in FACTORIES.items() if not factory().quality}
-    assert others == {"json_schema", "latency", "regex"}
+    assert others == {"json_schema", "regex", "rubric", "judged_refusal", *COSTS}
     assert not metrics.contains("x").quality
     assert not metrics.contains(absent=True).quality
 

@@ -72,17 +72,14 @@ def test_recording_a_small_suite_says_what_can_break_unnoticed(project):
     ("listed", "how"),
     [
         ([metrics.exact_match(), metrics.token_f1()], "wrong"),
-        pytest.param(
-            [metrics.exact_match()],
-            "refuses",
-            marks=pytest.mark.xfail(strict=True, reason="the promise leaves out answer_rate"),
-        ),
+        ([metrics.exact_match()], "refuses"),
     ],
     ids=["two metrics", "refusals"],
 )
 def test_one_more_broken_case_than_recording_allows_for_is_noticed(project, listed, how):
     ran = project.record(knows(), cases=questions(20), metrics=listed)
-    unnoticed = int(re.search(r"(\d+) of 20 cases can break", ran.report)[1])
+    promise = r"Up to (\d+) can if" if how == "refuses" else r"(\d+) of 20 cases can break"
+    unnoticed = int(re.search(promise, " ".join(ran.report.split()))[1])
     assert project.check(knows(**{how: range(unnoticed + 1)})).verdict == "regressed"
 
 

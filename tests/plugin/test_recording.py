@@ -93,7 +93,6 @@ def test_a_write_that_fails_leaves_the_old_file_whole(gated, monkeypatch):
     assert ran.says("No space left")
 
 
-@pytest.mark.xfail(strict=True, reason="arm.config is a shallow copy")
 def test_a_task_that_changes_its_config_does_not_change_the_recorded_one(gated):
     def task(case, arm):
         arm.config["messages"].append(case.input)

@@ -55,13 +55,14 @@ def crash(project, *options):
 
 def test_a_crashed_worker_is_invalid(project):
     ran = crash(project)
-    assert (ran.status, ran.gate["id"], ran.gate["verdict"]) == (1, GATE_ID, "invalid")
+    assert (ran.status, ran.verdict) == (1, "invalid")
     assert ran.says("crashed")
 
 
 def test_a_crashed_worker_is_invalid_under_reruns_too(project):
     ran = crash(project, "--reruns=1", "-prerunfailures")
     assert (ran.status, ran.verdict) == (1, "invalid")
+    assert ran.says("crashed")
 
 
 def test_workers_that_find_no_gate_are_invalid(project):
