@@ -7,7 +7,7 @@ from pytest_evalgate.records.cost import money_text, total_cost
 from pytest_evalgate.records.result import Finding, GateResult
 from pytest_evalgate.records.words import count, duration, listing
 
-_NO_VERDICT = Finding("invalid", "Smoke", "no verdict", "Run it without --evalgate-smoke for one.")
+_NO_VERDICT = Finding("invalid", "Smoke", "no verdict", "For a verdict, drop --evalgate-smoke.")
 _OF_THE_WIRING = ("Errors", "Budget", "Model", "Cache")
 
 

@@ -1,5 +1,6 @@
 """What a run cost."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
@@ -32,7 +33,8 @@ class Spend:
 def money_text(money: float | None) -> str:
     if money is None:
         return "-"
-    return f"{money:,.2f}" if money >= 0.1 or money == 0 else f"{money:.6f}".rstrip("0")
+    decimals = 1 - math.floor(math.log10(money)) if 0 < money < 0.1 else 2  # two digits that matter
+    return f"{money:,.{decimals}f}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -46,6 +46,7 @@ def test_each_arm_has_its_own_calls_tokens_and_money(gate):
         ({"input_tokens": 0, "output_tokens": 5}, "20 model calls, 100 tokens"),
         ({"total_tokens": 10, "cost": 0.5}, "200 tokens, 10.00 in money"),
         ([USAGE, USAGE | {"model": "unpriced"}], "5,000 tokens, at least 4.00 in money"),
+        ({"total_tokens": 10, "cost": 0.0000123}, "0.00025 in money"),
         ([USAGE, None], "40 model calls, at least 2,500 tokens"),
     ],
 )

@@ -44,7 +44,8 @@ def recorded(project):
 
 
 def interrupt(project, **bot):
-    assert project.check(Bot(pytest.exit.Exception("stop"), **bot)).status == 2
+    project.gate(Bot(pytest.exit.Exception("stop"), **bot))
+    assert project.run("--evalgate", "--tb=no").status == 2
 
 
 def resume(project, **bot):
@@ -64,7 +65,8 @@ def test_after_an_outage_only_the_errored_cases_run(recorded):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
-@pytest.mark.parametrize("name", ["SIGINT", pytest.param("SIGKILL", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+@pytest.mark.slow
 def test_after_a_signal(project, name):
     test = """
         import signal
@@ -162,18 +164,19 @@ EDITS = {
 
 
 @pytest.mark.parametrize("in_git", [False, True])
-def test_any_edit_runs_every_case_again(recorded, in_git):
+@pytest.mark.parametrize("edited", [list(EDITS)[:3], list(EDITS)[3:]], ids=["contents", "names"])
+def test_any_edit_runs_every_case_again(recorded, in_git, edited):
     for name in ("prompt.txt", ".prompts/a.txt", ".env", "gone.txt", ".hypothesis/old.txt"):
         recorded.write(name, "be nice!")
     if in_git:
         recorded.write(".gitignore", ".env\n.hypothesis/\n")
         commit(recorded.root)
     interrupt(recorded)
-    for edit in EDITS.values():
-        edit(recorded.root)
+    for name in edited:
+        EDITS[name](recorded.root)
     ran, calls = resume(recorded)
     assert (len(calls), ran.says("every case was run again")) == (20, True)
-    assert ran.says("Changed since", *EDITS)
+    assert ran.says("Changed since", *edited)
 
 
 def test_a_commit_or_an_edit_elsewhere_in_the_repository_counts(recorded):

@@ -128,7 +128,7 @@ def seeds(quick, slow):
     return [*range(quick), *(pytest.param(n, marks=pytest.mark.slow) for n in range(quick, slow))]
 
 
-@pytest.mark.parametrize("seed", seeds(3, 60))
+@pytest.mark.parametrize("seed", seeds(2, 60))
 def test_merged_shards_are_the_result_of_one_process(project, seed):
     flags = random_gate(project, seed)
     whole = project.run(*flags)
@@ -143,7 +143,7 @@ def assert_same_on(executor, project, seed):
     assert untimed(project.run(*flags).result) == untimed(alone.result)
 
 
-@pytest.mark.parametrize("seed", seeds(2, 20))
+@pytest.mark.parametrize("seed", seeds(1, 20))
 def test_a_thread_pool_gives_the_result_of_one_process(project, seed):
     with ThreadPoolExecutor(4) as pool:
         assert_same_on(pool, project, seed)
