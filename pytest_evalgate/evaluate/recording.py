@@ -33,6 +33,7 @@ from pytest_evalgate.records.settings import Settings, stored_settings
 from pytest_evalgate.records.words import count, listing
 
 _NOTHING_RECORDED = Finding("note", "Baseline", "nothing was recorded")
+_NEEDS_EVERY_CASE = "A baseline needs a whole run, of every case."
 _OF_THE_RUN = ("Set-up", "Budget", "Smoke", "Shard", "Shards", "Protocol")
 
 
@@ -165,12 +166,14 @@ def record_saved(
 
 def _obstacles(saved: GateResult, path: Path, top: Path) -> list[Finding]:
     """What was wrong with the run itself. A fault of the old baseline is no obstacle."""
+    if saved.partial == "smoke":
+        return [Finding("invalid", "Result", "that was a smoke run", _NEEDS_EVERY_CASE, True)]
     own = [f for f in saved.findings if f.level == "invalid" and f.topic in _OF_THE_RUN]
     if own:
         return own
     if saved.runs and saved.runs.not_run:
         what = f"that run stopped with {count(len(saved.runs.not_run), 'case')} still to score"
-        return [Finding("invalid", "Result", what, "A baseline needs every case.", True)]
+        return [Finding("invalid", "Result", what, _NEEDS_EVERY_CASE, True)]
     if saved.runs is None or saved.place.baseline_file is None:
         what = "the file holds no scores from a pytest run of this gate"
         return [

@@ -35,12 +35,14 @@ def load_references(job: Job) -> References:
         return found
     stored = found.stored = read_baseline(path)
     found.anchor = read_baseline(job.anchor_path).run if job.anchor_path.exists() else None
+    if not job.mode.base:
+        return found
     try:
-        if job.mode.base:
-            _load_base(found, stored, snapshot(job.mode.base, job.root), job)
+        _load_base(found, stored, snapshot(job.mode.base, job.root), job)
     except InputError as error:
         what, _, advice = str(error).partition(". ")
         found.findings.append(Finding("invalid", "Base", what, advice))
+        found.base = Base(ref=job.mode.base)  # so that the command to run again names it
     return found
 
 

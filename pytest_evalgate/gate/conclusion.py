@@ -35,10 +35,11 @@ def conclude(gate_id: str, evidence: Evidence, settings: Settings) -> GateResult
             if other.verdict == "regressed":
                 advice = f"This branch has a new baseline, so the figures are against {base.ref}'s."
                 result = _named(other, Finding("regressed", "Base", f"against {base.ref}", advice))
-                more = [f for f in more if f.level != "regressed"]  # the same drop
             else:
                 more += _doubts(other, result, base)
 
+    if result.verdict == "regressed":  # the run is low too, so the file is not what is wrong
+        more = [finding for finding in more if finding.topic != "Lowered"]
     if anchor and (fallen := history.drops(anchor, evidence.candidate, settings, slight)):
         if result.verdict == "regressed":  # so that one command mends both
             what = f"against the anchor too, {listing(fallen)}"

@@ -6,6 +6,7 @@ from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.limits import broken_cases, broken_findings
 from pytest_evalgate.gate.pairing import LEAST_KEPT, comparable, pair_cases
 from pytest_evalgate.gate.regression import Comparison, movement, run_tests
+from pytest_evalgate.gate.strength import lost_score_findings
 from pytest_evalgate.records.result import Finding
 from pytest_evalgate.records.run import Run
 from pytest_evalgate.records.settings import Settings
@@ -35,9 +36,13 @@ def drops(before: Run, after: Run, settings: Settings, share: float = 1.0) -> li
 
 def given_up(before: Run, after: Run, settings: Settings) -> list[str]:
     """All that takes a reason when `after` replaces `before` as the baseline, in words."""
-    broken = broken_cases([c.sample for c in _gated(before, after, settings)], outage=False)
+    tested, pairing = _gated(before, after, settings), pair_cases(before, after)
+    broken = broken_cases([comparison.sample for comparison in tested], outage=False)
     too_many = [f.what for f in broken_findings(broken, settings) if f.level == "regressed"]
-    return [*(drops(before, after, settings) or too_many), *losses(before, after)]
+    unscored = [
+        f.what for c in tested for f in lost_score_findings(c, pairing) if f.level == "invalid"
+    ]
+    return [*(drops(before, after, settings) or too_many), *losses(before, after), *unscored]
 
 
 def is_weaker(before: Run, after: Run, settings: Settings) -> bool:
@@ -88,7 +93,7 @@ def base_findings(evidence: Evidence, settings: Settings) -> Iterator[Finding]:
     elif base.run and (lowered := drops(theirs, own, settings, SECOND_TEST)):
         what = f"the baseline file was lowered: against {base.ref}, {listing(lowered)}"
         advice = "This run is not as low. Recording it again replaces the lowered scores."
-        yield Finding("regressed", "Base", what, advice, mended_by_recording=True)
+        yield Finding("regressed", "Lowered", what, advice, mended_by_recording=True)
     yield from loss_findings(theirs, evidence, base.ref)
 
 

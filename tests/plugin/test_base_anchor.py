@@ -1,4 +1,5 @@
 """The anchor catches a decline that is too slow for any one pull request to show."""
+# ruff: noqa: F811
 
 import pytest
 

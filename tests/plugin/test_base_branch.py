@@ -1,4 +1,5 @@
 """A pull request can't get round a gate by recording its baseline again."""
+# ruff: noqa: F811
 
 import pytest
 
@@ -147,7 +148,7 @@ def test_checking_less_takes_a_reason(empty_repo, project, loss, recorded):
     empty_repo.start()
     project.gate(**LOSSES[loss])
     if recorded or "no score" in loss:
-        project.record()
+        assert project.record().says("Lowered", loss)
     red = empty_repo.check()
     assert (red.status, red.verdict) == (1, "invalid")
     assert red.says(loss)

@@ -1,4 +1,5 @@
 """Finding the base: shallow clones, pull requests, and projects in subfolders."""
+# ruff: noqa: F811
 
 import shutil
 

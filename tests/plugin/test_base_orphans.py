@@ -1,4 +1,5 @@
 """Gates that come and go, and the baselines that they leave behind."""
+# ruff: noqa: F811
 
 import pytest
 

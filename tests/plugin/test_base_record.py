@@ -1,4 +1,5 @@
 """`evalgate record` does what --evalgate-update does, from a result file."""
+# ruff: noqa: F811
 
 import shlex
 
