@@ -112,3 +112,10 @@ def test_a_result_cannot_name_another_file_to_write(repo, project, record, targe
     assert record()[0] == 3
     assert project.files() == before
     assert not (project.root.parent / project.baseline.name).exists()
+
+
+def test_a_case_line_holds_only_what_it_needs(repo, project):
+    case = strict_json(project.baseline)["cases"][0]
+    assert set(case) == {"id", "trials", "hash", "calls_for_answer"}
+    assert set(case["trials"][0]) == {"scores", "output"}
+    assert case["trials"][0]["output"] == {"text": "mistake0"}
