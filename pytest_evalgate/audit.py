@@ -50,8 +50,8 @@ agree pass, except where a baseline or lock file shows otherwise."""
 # Distributions.
 
 
-def solve(too_low: Callable[[float], bool], low: float, high: float) -> float:
-    for _ in range(60):
+def solve(too_low: Callable[[float], bool], low: float, high: float, steps: int = 60) -> float:
+    for _ in range(steps):
         middle = (low + high) / 2
         low, high = (middle, high) if too_low(middle) else (low, middle)
     return low
@@ -95,7 +95,7 @@ def t_shift(df: float, alpha: float) -> float:
 
     def missed(shift: float) -> float:
         rate, reach = shift * shift / 2, 10 * shift + 30
-        step = max(1, int(shift / 2))  # the terms are smooth, so a wide sum can skip some
+        step = max(1, int(shift / 5))  # the terms are smooth, so a wide sum can skip some
         terms = (
             math.exp(k / 2 * math.log(rate) - rate - math.lgamma(k / 2 + 1))
             * beta_cdf(x, y, (k + 1) / 2, df / 2)
@@ -103,7 +103,7 @@ def t_shift(df: float, alpha: float) -> float:
         )
         return NORMAL.cdf(-shift) + step * sum(terms) / 2
 
-    return solve(lambda shift: missed(shift) > 0.2, 0, 2 * t + 2)
+    return solve(lambda shift: missed(shift) > 0.2, 0, 2 * t + 2, steps=28)
 
 
 def mcnemar(better: int, worse: int) -> float:
@@ -389,7 +389,9 @@ class Sample:
     def bootstrap_end(self, side: int) -> Any:
         def fits(end: float) -> bool:
             outward = (end - self.delta) * side
-            return abs(outward) < 1e-9 or (outward > 0 and self.most_bootstrap_p(end) >= alpha)
+            reach = max((change - self.delta) * side for change in self.change) * (1 + 1e-9)
+            likely = 0 < outward <= reach and self.most_bootstrap_p(end) >= alpha
+            return likely or agrees(end, self.delta)
 
         alpha, key = self.rules["alpha"], "bootstrap_high" if side > 0 else "bootstrap_low"
         return self.adopt(key, Loose(fits), self.t_interval(alpha)[side > 0])
@@ -451,7 +453,9 @@ class Sample:
             breaks = next((k for k in seen if self.test != "mcnemar" or mcnemar(0, k) < alpha), n)
             drop = max(drop, self.span * breaks / n)
         drop = float(max(drop, self.min_delta))
-        return self.adopt("mde", min(drop, self.span) if self.bounded else drop)
+        drop = min(drop, self.span) if self.bounded else drop
+        slack = 1e-6 * t_shift(df, alpha)  # the gate's search is less exact far out in the tail
+        return self.adopt("mde", Loose(lambda mde: math.isclose(mde, drop, rel_tol=slack)), drop)
 
     def status(self, p_adjusted: float, alpha: float) -> str:
         fell = self.delta * self.sign < 0
@@ -1053,11 +1057,14 @@ class Audit:
         topics = DECIDED_TOPICS - ({"Dead"} if gate["recording"] and decision.dead else set())
         trusted = [("invalid", f["what"]) for f in invalid if f["topic"] not in topics]
         verdict = verdict_of(dict(grounds + trusted))
-        if verdict != gate["verdict"]:  # draws that the result does not report could explain it
+        eager = verdict  # were every draw that the result does not report at its lowest
+        if verdict != gate["verdict"] or base_run(self.runs) or self.runs["anchor"]:
             eager = verdict_of(dict(self.decide(rules | {"eager": True})[1] + trusted))
-            why = [why for level, why in grounds if level == verdict] or ["nothing is against it"]
-            claim = f"verdict: claimed {brief(gate['verdict'])}, recomputed {brief(verdict)}"
-            self.require(eager == gate["verdict"], f"{claim}: {'; '.join(why[:5])}")
+        why = [why for level, why in grounds if level == verdict] or ["nothing is against it"]
+        claim = f"verdict: claimed {brief(gate['verdict'])}, recomputed {brief(verdict)}"
+        self.require(gate["verdict"] in (verdict, eager), f"{claim}: {'; '.join(why[:5])}")
+        if eager != verdict:
+            self.notes.append(f"Seeded draws could make it {verdict} or {eager}: UNCONFIRMED.")
         self.check("", gate, decision.figures() | {"partial": None})
         self.notes += [f"Taken on trust: {why}." for _, why in trusted if not grounds]
         if gate["recording"]:
@@ -1074,8 +1081,9 @@ class Audit:
     def check_study(self, study: Json) -> None:
         cases, kept = self.runs["candidate"]["cases"], set(study["confirmation_ids"])
         terms, confirming = study["terms"], study["split"] == "confirmation"
+        others = (arm["run"]["cases"] for arm in self.runs["controls"] + self.runs["variants"])
         sides = {held_out(case, terms["confirmation"]) for case in cases}
-        sides |= {case["id"] in kept for case in cases}
+        sides |= {case["id"] in kept for arm in (cases, *others) for case in arm}
         self.check("study.sha256", study["sha256"], sha256(study["text"]))
         claim = f"study.split: claimed {brief(study['split'])}"
         self.require(sides <= {confirming}, f"{claim}, but cases of the other split ran")
@@ -1085,6 +1093,11 @@ class Audit:
             self.check("study.confirmation_ids", study["confirmation_ids"], ran)
             first = configs(self.runs).get(terms["references"][0])
             self.require(self.runs["baseline"] == first, "runs.baseline: not the first reference")
+            self.check("runs.looks", self.runs["looks"], 0)
+        if confirming and (study["use"] or 0) > 1:
+            mark, gate = f"REUSED (use {study['use']})", self.gate
+            marked = mark in gate["headline"] and any(mark in text for text in gate["warnings"])
+            self.require(marked, f"headline and warnings: they must say {mark}")
         name = f"{study['protocol_file']}.lock"
         lines = [line.strip() for line in self.read(name).split("\n") if line.strip()]
         if len(lines) < max(1, study["lock_lines"]):
@@ -1103,6 +1116,7 @@ class Audit:
             own["use"] = sum(entry["event"] == "use" for entry in seen)
             ids = sha256("".join(f"{case}\n" for case in study["confirmation_ids"]))
             use = {"event": "use", "gate": self.gate["id"], "ids_sha256": ids}
+            use["sha256"] = study["sha256"]
             self.check(f"{name}:{count}", use, {key: seen[-1].get(key) for key in use})
             finishes = keyed((entry for entry in entries if entry["event"] == "finish"), "use")
             if study["outcome"] and own["use"] in finishes:
