@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -127,9 +127,7 @@ def baseline_text(baseline: Baseline) -> str:
             return f'"{key}": [\n' + ",\n".join(map(compact, value)) + "\n]"
         return f'"{key}": {compact(value)}'
 
-    # Field by field, since `encode` leaves out defaults only within the classes of `records`.
-    entries = (entry(f.name, encode(getattr(baseline, f.name))) for f in fields(baseline))
-    return "{\n" + ",\n".join(entries) + "\n}\n"
+    return "{\n" + ",\n".join(entry(*item) for item in encode(baseline).items()) + "\n}\n"
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:

@@ -19,7 +19,6 @@ from pytest_evalgate.plugin.identity import gate_id, place_of, root_of
 from pytest_evalgate.plugin.replay import make_replay_safe
 from pytest_evalgate.records.codec import encode
 from pytest_evalgate.records.errors import InputError
-from pytest_evalgate.records.plain import plain
 from pytest_evalgate.records.result import GateResult
 from pytest_evalgate.report.junit import junit_properties
 from pytest_evalgate.runner.driver import Driver
@@ -84,7 +83,7 @@ class Worker:
         report = yield
         if self._plan is not None:  # the controller collects nothing, so it is told once
             vars(report)["evalgate_plan"], self._plan = json.dumps(encode(self._plan)), None
-            vars(report)["evalgate_census"] = json.dumps(plain(self._taker.census))
+            vars(report)["evalgate_census"] = json.dumps(encode(self._taker.census))
         if self._in_test_body or not (is_gate(item) or _FIXTURE_USED in item.stash):
             return report
         make_replay_safe(report)

@@ -39,7 +39,7 @@ def encode(value: Any) -> Any:
         return {str(key): encode(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [encode(item) for item in value]
-    if type(value).__module__.startswith("pytest_evalgate.records."):
+    if type(value).__module__.startswith("pytest_evalgate."):
         sparse = isinstance(value, SPARSE)
         return {
             name: encode(item)

@@ -1,0 +1,1 @@
+"""`make bench`: our runner beside its peers, in one run. docs/speed.md has the method."""
