@@ -17,9 +17,12 @@ _Z_POWER = float(special.ndtri(POWER))
 def detectable_change(estimate: PairedMean, alpha: float, min_effect_size: float) -> float:
     """The true change that clears both the t test and the dz bar with 80% power."""
     critical = t_critical(estimate.df, alpha)
-    shift = float(special.nctdtrinc(estimate.df, 1 - POWER, critical))
-    if not math.isfinite(shift):  # scipy's search gives up far out in a heavy tail
-        shift = critical + float(special.stdtrit(estimate.df, POWER))
+    # Far out in a heavy tail, scipy's search gives up or never ends.
+    shift = (
+        float(special.nctdtrinc(estimate.df, 1 - POWER, critical)) if critical < 1e4 else math.nan
+    )
+    if not math.isfinite(shift):
+        shift = critical * math.sqrt(special.chdtri(estimate.df, 1 - POWER) / estimate.df)
     return max(shift * estimate.se, min_effect_size * estimate.sd + _Z_POWER * estimate.se)
 
 

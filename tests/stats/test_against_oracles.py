@@ -165,3 +165,12 @@ def test_permutation_p_for_many_cases_is_the_hypergeometric_tail():
     before, after = [[1, 0, 0]] * 775 + [[0, 0, 0]] * 225, [[0]] * 775 + [[1]] * 225
     exact = stats.binom.cdf(225, 1000, 0.25) + stats.binom.cdf(224, 1000, 0.25)
     assert resample.permutation_p(before, after, seed=0) == approx(exact, abs=0.003)
+
+
+@pytest.mark.parametrize("alpha", [1e-4, 1e-6])
+def test_two_groups_at_a_tiny_alpha_still_have_a_detectable_change(alpha):
+    estimate = paired.paired_mean(np.array([0.0, 2.0]), np.array([0, 1]))
+    change = power.detectable_change(estimate, alpha, 0)
+    rng = np.random.default_rng(0)
+    t = rng.normal(change / estimate.se, 1, 20_000) / np.abs(rng.normal(size=20_000))
+    assert np.mean(t > stats.t.isf(alpha / 2, 1)) == approx(0.8, abs=0.01)
