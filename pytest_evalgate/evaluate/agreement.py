@@ -17,7 +17,7 @@ from pytest_evalgate.records.metric import Metric, MetricSpec, Scorer
 from pytest_evalgate.records.settings import Settings, merge_settings
 from pytest_evalgate.runner.batch import Attempt, Batch, Steps, is_async
 from pytest_evalgate.runner.driver import Driver
-from pytest_evalgate.runner.score import checked_value
+from pytest_evalgate.runner.measure import checked_value
 from pytest_evalgate.stats.agreement import Estimate, agreement
 
 _ROWS_TO_WARM_UP = 16  # at a time, so that the progress bar moves
@@ -84,6 +84,9 @@ def check_agreement(
     said = [score >= spec.sign * threshold for score in scores]
     # Several systems' outputs for one case share its id, and are not independent.
     groups = [f"group {r.case.group}" if r.case.group else f"id {r.case.id}" for r, _ in scored]
+    warnings = [found.text for found in services.findings()]
+    if metric.wants_answers and "input" not in labels.columns:
+        warnings.append("The judge saw no question. Name its column with --column input=NAME.")
     tally = Counter(zip(said, truth, strict=True))
     return Agreement(
         metric=spec.name,
@@ -105,7 +108,7 @@ def check_agreement(
             false_no=tally[False, True],
         ),
         figures=agreement(truth, said, scores, groups, settings.seed),
-        warnings=[found.text for found in services.findings()],
+        warnings=warnings,
     )
 
 

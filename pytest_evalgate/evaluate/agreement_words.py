@@ -14,6 +14,7 @@ _GLOSSES = {
     "precision": ("precision", "of its yeses, the share labelled yes"),
     "recall": ("recall", "of the labels' yeses, the share found"),
 }
+_FEWEST_OF_A_LABEL = 10
 # The least kappa for each word. Such bands are a convention.
 _STRENGTHS = ((0.8, "very well"), (0.6, "well"), (0.4, "moderately"), (0.0, "weakly"))
 
@@ -42,12 +43,12 @@ def meaning(found: Agreement) -> str:
 def _why_invalid(found: Agreement) -> str:
     if found.n and found.figures["auc"].value is None:
         return "the rows that were scored all have one label. Score more rows."
-    if found.errors:
-        asked = found.n + found.errors + found.not_applicable
-        return (
-            f"{found.metric} failed on {found.errors:,} of {count(asked, 'row')}. Mend that first."
-        )
-    return f"{found.metric} applies to no row. Name the columns that it needs with --column."
+    columns = "Check that the file has the columns that it reads, or name them with --column."
+    if not found.errors:
+        return f"{found.metric} applies to no row. {columns}"
+    rows = count(found.n + found.errors + found.not_applicable, "row")
+    fix = "See the first error." if found.n else f"See the first error. {columns}"
+    return f"{found.metric} failed on {found.errors:,} of {rows}. {fix}"
 
 
 def agreement_report(found: Agreement) -> Iterator[Line]:
@@ -91,6 +92,15 @@ def _cautions(found: Agreement) -> Iterator[str]:
         return
     if found.groups < FEWEST_GROUPS:
         yield f"Intervals need {FEWEST_GROUPS} groups or more. Label more rows."
+    counts = found.counts
+    rarer, word = min(
+        (counts.true_yes + counts.false_no, "yes"), (counts.true_no + counts.false_yes, "no")
+    )
+    if rarer < _FEWEST_OF_A_LABEL:
+        yield (
+            f"The figures rest on {count(rarer, 'row')} labelled {word}, so they are less sure "
+            "than their intervals say. Score more such rows."
+        )
     if (highest := found.figures["auc"].ci_high or found.figures["auc"].value or 0) < 0.5:
         yield (
             f"AUC is {highest:.2f} at most, so the labels may be the wrong way round. "

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from pytest_evalgate.cli import main
+from tests.judge import loopback
 
 CHECKS = """
 import os
@@ -33,7 +34,8 @@ def check(tmp_path, monkeypatch, capsys):
 
     def run(rows, metric, *options):
         lines = (
-            json.dumps({"id": i, "output": str(t), "label": y}) for i, (t, y) in enumerate(rows)
+            json.dumps({"id": i, "output": str(t), "label": y, "contexts": "Oslo"})
+            for i, (t, y) in enumerate(rows)
         )
         (tmp_path / "labels.jsonl").write_text("\n".join(lines))
         status = main(["judge-check", "labels.jsonl", "--metric", metric, *options])
@@ -62,6 +64,7 @@ def test_the_refusal_detector(check):
     assert "precision 1.000 -" in text
     assert "recall 0.500 -" in text
     assert "Intervals need 5 groups" in text
+    assert "rest on 1 row labelled no" in text
 
 
 def test_a_metric_that_passes_everything_is_called_useless(check):
@@ -100,6 +103,32 @@ def test_a_sample_is_chosen_by_id_alone(check):
     _, flipped = check([(score, 1 - label) for score, label in ROWS], *options)
     assert (found["n"], found["not_sampled"]) == (20, 20)
     assert found["counts"]["true_yes"] == flipped["counts"]["false_yes"]
+
+
+@pytest.fixture
+def judge(monkeypatch):
+    server = loopback.Server()
+    monkeypatch.delenv("AZURE_OPENAI_ENDPOINT", raising=False)
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("EVALGATE_JUDGE_MODEL", "judge")
+    yield server
+    server.stop()
+
+
+def test_a_judged_metric_is_paid_for_once(check, judge):
+    judge.then = loopback.by_substring
+    for _ in range(2):
+        status, found = check([("Oslo", 1), ("Rome", 0)], "faithfulness", "--format", "json")
+        assert (status, found["figures"]["kappa"]["value"], len(judge.requests)) == (0, 1, 2)
+    assert "saw no question" in found["warnings"][-1]
+
+
+def test_the_projects_budget_stops_the_check(check, judge, tmp_path):
+    (tmp_path / "pyproject.toml").write_text("[tool.evalgate]\nbudget = {calls = 3}\n")
+    status, text = check(ROWS, "faithfulness")
+    assert (status, "budget is spent" in text) == (3, True)
+    assert len(judge.requests) <= 3
 
 
 @pytest.mark.parametrize(
