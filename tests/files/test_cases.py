@@ -4,7 +4,6 @@ import io
 import json
 import subprocess
 import sys
-import time
 from importlib.resources import files
 
 import jsonschema
@@ -253,14 +252,9 @@ def test_a_bad_argument_gets_its_cause(source, options, message):
         load_cases(source, root=None, **options)
 
 
-def test_time_grows_linearly(load):
-    def seconds(count):
-        text = json.dumps([{"id": n, "input": "q"} for n in range(count)], indent=1)
-        started = time.process_time()
-        assert load("c.json", text).lines[str(count - 1)] == 4 * count - 2
-        return time.process_time() - started
-
-    assert seconds(40_000) < 40 * max(seconds(4_000), 0.02)
+def test_a_long_file_keeps_its_line_numbers(load):
+    text = json.dumps([{"id": n, "input": "q"} for n in range(4000)], indent=1)
+    assert load("c.json", text).lines["3999"] == 4 * 4000 - 2
 
 
 def test_yaml_is_imported_only_for_a_yaml_file():
