@@ -64,7 +64,10 @@ def _against_itself(gate: Recorded) -> list[Comparison]:
     if settings.correction == "none":
         return tested
     family = {c.name for c in tested if c.gated and c.sample.enough and variance_of(c.sample)}
-    return [replace(c, tests=len(family | {c.name})) for c in tested]
+    return [
+        replace(c, tests=len(family) if c.name in family else max(c.tests, len(family) + 1))
+        for c in tested
+    ]
 
 
 def _notes(gate: Recorded, tested: Sequence[Comparison], compared: bool) -> Iterator[str]:

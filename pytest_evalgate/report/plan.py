@@ -133,7 +133,7 @@ def _by_repeats(metric: MetricPlan, need: Need) -> str:
     if need.obstacle == "min_delta":
         return ""
     if need.repeats is None:
-        return f"Repeats can't get there, not even {MOST_REPEATS}."
+        return f"Repeats can't get there, not even {MOST_REPEATS}: they only shrink rerun noise."
     unmeasured = metric.basis == "differences" and metric.repeats == 1
     doubt = ", if these differences are all chance" * unmeasured
     return f"Or keep the cases and set repeats={need.repeats}{doubt}."
@@ -151,5 +151,5 @@ def _assumptions(metrics: Sequence[MetricPlan]) -> Iterator[Line]:
     if breaking := [m for m in metrics if m.by_breaks]:
         shapes.append(f"In {listing([m.name for m in breaking])}, cases break at random.")
     if any(m.mde and m.smallest_drop and m.smallest_drop > m.mde for m in breaking):
-        shapes.append("That adds spread, which the gate's mde leaves out.")
+        shapes.append("The gate's mde is lower, as it leaves out the luck in how many break.")
     yield from labelled("Drop", " ".join(shapes))
