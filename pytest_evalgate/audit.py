@@ -28,7 +28,8 @@ Ground = tuple[str, str]  # "regressed" or "invalid", and why
 NORMAL = NormalDist()
 RATE = "answer_rate"
 KEPT = 0.8  # of the baseline's cases, and of a metric's scores, must be left
-LAST_LOOK, SECOND_TEST = 0.9, 0.1  # shares of alpha: after early looks; beside the gate's own test
+# Shares of alpha: for an early look; the least after them; for a test beside the gate's own.
+EACH_LOOK, LAST_LOOK, SECOND_TEST = 0.02, 0.9, 0.1
 VIEWS = ("raw", "as_worst", "answered_only", "as_correct")
 BESIDE_TEXT = ("ranking", "tool_calls", "meta")
 LOST_SCORES, BEYOND_MARGIN = "lost too many of its scores", "may be worse by more than its margin"
@@ -1043,7 +1044,7 @@ class Audit:
 
     def decide(self, rules: Json) -> tuple[Decision, list[Ground]]:
         gate, runs = self.gate, self.runs
-        share = own_share = LAST_LOOK if runs["looks"] else 1.0
+        share = own_share = max(LAST_LOOK, 1 - runs["looks"] * EACH_LOOK)
         if gate["test_alpha"] < rules["alpha"] * share / 2 and is_second_test(gate):
             own_share *= SECOND_TEST
         baseline = runs["candidate" if gate["recording"] else "baseline"]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from pytest_evalgate.gate.early_stop import EACH_LOOK, LAST_LOOK
+from pytest_evalgate.gate.early_stop import EACH_LOOK, for_a_look, last_share
 from pytest_evalgate.gate.sample import MIN_DELTA_OF_RANGE
 from pytest_evalgate.stats.paired import paired_mean
 from pytest_evalgate.stats.resample import RESAMPLES
@@ -22,9 +22,9 @@ def outcomes(change, groups, looks, settings):
     least_p = _least_p(sums, squares, sizes, settings)
     cases = np.full(len(change), len(groups))
     for seen in reversed(looks):
-        early_p = _least_p(sums[..., seen], squares[..., seen], sizes[seen], settings)
+        early_p = _least_p(sums[..., seen], squares[..., seen], sizes[seen], for_a_look(settings))
         cases[early_p < settings.alpha * EACH_LOOK] = sizes[seen].sum()
-    at_the_end = least_p < settings.alpha * (LAST_LOOK if looks else 1)
+    at_the_end = least_p < settings.alpha * last_share(len(looks))
     return np.column_stack([least_p < settings.alpha, at_the_end | (cases < len(groups)), cases])
 
 

@@ -10,14 +10,12 @@ FEWEST_DEGREES = 200
 MOST_METRICS = 5
 
 
-def caution_findings(comparisons: Sequence[Comparison], looks: int) -> Iterator[Finding]:
+def caution_findings(comparisons: Sequence[Comparison]) -> Iterator[Finding]:
     tested = [c.sample for c in comparisons if c.gated and c.sample.enough]
     resampled = [sample for sample in tested if sample.test == "bootstrap"]
     if not resampled:
         return
-    if looks:
-        where = "with early stopping"
-    elif any(sample.estimate.df < FEWEST_DEGREES for sample in resampled):
+    if any(sample.estimate.df < FEWEST_DEGREES for sample in resampled):
         where = "on so few cases or groups"
     elif len(resampled) > MOST_METRICS:
         where = "with so many metrics"

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pytest_evalgate.gate import history
-from pytest_evalgate.gate.early_stop import LAST_LOOK, stop_finding
+from pytest_evalgate.gate.early_stop import LAST_LOOK, last_share, stop_finding
 from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.verdict import decide, with_findings
 from pytest_evalgate.records.result import Finding, GateResult
@@ -18,7 +18,7 @@ _DOUBTS = ("Margin", "Unscored")
 
 def conclude(gate_id: str, evidence: Evidence, settings: Settings) -> GateResult:
     """The figures are against the first reference that shows a drop, or else the baseline."""
-    share = LAST_LOOK if evidence.looks else 1.0
+    share = last_share(evidence.looks)
     result = decide(gate_id, evidence, settings, share)
     more = [*history.base_findings(evidence, settings), *history.anchor_findings(evidence)]
     if evidence.not_run:

@@ -17,14 +17,24 @@ from pytest_evalgate.records.runs import ControlRun, Runs
 from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.records.words import count
 
-# Shares of alpha. At 0.05, a look asks for a one-sided p under 0.0005, and the last for 0.045.
+# Shares of alpha. At 0.05, a look asks for a one-sided p under 0.0005.
 EACH_LOOK = 0.02
 LAST_LOOK = 0.9
 
 
+def last_share(looks: int) -> float:
+    """A few looks leave the rest of alpha. Many overlap so much that they spend no more."""
+    return max(LAST_LOOK, 1 - looks * EACH_LOOK)
+
+
+def for_a_look(settings: Settings) -> Settings:
+    """So far out in the tail, and on so few cases, the bootstrap is far too eager."""
+    return replace(settings, test="t") if settings.test == "bootstrap" else settings
+
+
 def plainly_regressed(run: Run, baseline: Run, settings: Settings) -> bool:
     """Also without the cases that failed: a few errors must not end a run."""
-    pairs = pair_cases(baseline, run).pairs
+    pairs, settings = pair_cases(baseline, run).pairs, for_a_look(settings)
     specs = [spec for spec in run.metrics if comparable(spec, baseline)]
     regressed = regressed_names(run_tests(pairs, specs, settings, EACH_LOOK))
     if regressed and faults.task_errors(run):
@@ -39,7 +49,7 @@ def plainly_detected(
         return False
     constant = {s.name for s in candidate.metrics if needs_probe(s, [candidate, arm.run])}
     evidence = Evidence(candidate=candidate, baseline=baseline)
-    return is_detected(arm, evidence, constant, settings, EACH_LOOK)
+    return is_detected(arm, evidence, constant, for_a_look(settings), EACH_LOOK)
 
 
 def replay(

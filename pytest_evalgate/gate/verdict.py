@@ -74,7 +74,7 @@ def decide(gate_id: str, evidence: Evidence, settings: Settings, share: float = 
         *liveness.liveness_findings(evidence, alive, meaningless),
         *(() if evidence.not_run else control_findings(evidence.controls, controls, settings)),
         *figures.refusal_findings(evidence),
-        *caution_findings(trusted + trusted_slices, evidence.looks),
+        *caution_findings(trusted + trusted_slices),
     ]
     for comparison in trusted:
         findings += strength.lost_score_findings(comparison, pairing)

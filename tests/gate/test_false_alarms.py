@@ -75,19 +75,18 @@ def test_the_benchmarks_stand_in_is_held_to_the_gate(cell, monkeypatch):
 @pytest.mark.parametrize(
     ("test", "n", "size", "metrics", "warns"),
     [
-        ("t", 10, 1, 1, (False, False)),
-        ("bootstrap", 10, 1, 1, (True, True)),
-        ("bootstrap", 300, 30, 1, (True, True)),
-        ("bootstrap", 300, 1, 1, (False, True)),
-        ("bootstrap", 300, 1, 6, (True, True)),
+        ("t", 10, 1, 1, False),
+        ("bootstrap", 10, 1, 1, True),
+        ("bootstrap", 300, 30, 1, True),
+        ("bootstrap", 300, 1, 1, False),
+        ("bootstrap", 300, 1, 6, True),
     ],
 )
 def test_the_bootstrap_warns_where_it_is_eager(test, n, size, metrics, warns):
-    """`warns` is for a full run, and for one that may stop early."""
     scores = {f"m{index}": np.linspace(0, 1, n) for index in range(metrics)}
     run = run_of(scores, np.arange(n) // size)
     results = measure.real_gate(run, run, Settings(test=test))
-    assert tuple("too many false alarms" in " ".join(r.warnings) for r in results) == warns
+    assert {"too many false alarms" in " ".join(r.warnings) for r in results} == {warns}
 
 
 @pytest.mark.slow
