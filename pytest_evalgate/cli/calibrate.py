@@ -23,7 +23,7 @@ def add_to(add_parser: AddParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from pytest_evalgate.evaluate.calibrating import calibrate
-    from pytest_evalgate.evaluate.calibrating_runs import read_reruns
+    from pytest_evalgate.evaluate.calibrating.runs import read_reruns
     from pytest_evalgate.report.calibration import calibration_report
 
     found = calibrate(read_reruns(options.files, options.metrics, options.gate))

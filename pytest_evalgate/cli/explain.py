@@ -15,7 +15,7 @@ from pytest_evalgate.records.errors import InputError, suggest
 from pytest_evalgate.records.result import GateResult
 from pytest_evalgate.records.settings import Settings, merge_settings
 from pytest_evalgate.records.words import clip
-from pytest_evalgate.report.diagnosis_explained import explained_case, explained_gate
+from pytest_evalgate.report.diagnosis.explained import explained_case, explained_gate
 from pytest_evalgate.report.inert import defused
 from pytest_evalgate.report.layout import Line
 from pytest_evalgate.report.wording import worst_first

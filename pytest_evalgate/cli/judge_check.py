@@ -67,8 +67,8 @@ def _column(text: str) -> tuple[str, str]:
 
 def run(options: argparse.Namespace) -> int:
     from pytest_evalgate.evaluate.agreement import check_agreement
-    from pytest_evalgate.evaluate.agreement_metric import named_metric
-    from pytest_evalgate.evaluate.agreement_words import agreement_report, meaning
+    from pytest_evalgate.evaluate.agreement.metric import named_metric
+    from pytest_evalgate.evaluate.agreement.words import agreement_report, meaning
     from pytest_evalgate.files.labels import read_labels
 
     if options.sample is not None and options.sample < 2:

@@ -26,7 +26,7 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from pytest_evalgate.evaluate.recording import record_saved
+    from pytest_evalgate.evaluate.baselines.recording import record_saved
     from pytest_evalgate.evaluate.shards import merge_gate
 
     if options.output and options.output.resolve() in [part.resolve() for part in options.parts]:

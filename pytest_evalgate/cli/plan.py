@@ -69,7 +69,7 @@ def _drop(text: str) -> tuple[str, float]:
 
 def run(options: argparse.Namespace) -> int:
     from pytest_evalgate.evaluate.planning import make_plans
-    from pytest_evalgate.evaluate.planning_files import read_recorded
+    from pytest_evalgate.evaluate.planning.files import read_recorded
     from pytest_evalgate.report.plan import plan_report
 
     gates = read_recorded(options.file, options.metrics, options.gate)

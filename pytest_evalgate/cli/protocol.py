@@ -25,9 +25,9 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from pytest_evalgate.files import protocol_lock as locks
+    from pytest_evalgate.files.protocol import lock as locks
     from pytest_evalgate.files.protocol import read_protocol
-    from pytest_evalgate.files.protocol_data import check_data
+    from pytest_evalgate.files.protocol.data import check_data
 
     path = options.file.absolute()
     protocol, lock = read_protocol(path), locks.read_lock(path)

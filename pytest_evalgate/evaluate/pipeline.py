@@ -8,22 +8,22 @@ from pathlib import Path
 
 from pytest_evalgate.diagnose import diagnose
 from pytest_evalgate.evaluate.arms import Schedule, run_arms
-from pytest_evalgate.evaluate.recording import old_baseline, record
-from pytest_evalgate.evaluate.references import References, load_references
+from pytest_evalgate.evaluate.arms.variants import planned_cells
+from pytest_evalgate.evaluate.baselines.recording import old_baseline, record
+from pytest_evalgate.evaluate.baselines.references import References, load_references
 from pytest_evalgate.evaluate.resuming import open_journal
 from pytest_evalgate.evaluate.review import review
 from pytest_evalgate.evaluate.setup import Job, listed_metrics, marked_advisory, with_shared_alpha
 from pytest_evalgate.evaluate.shards import shard_result
 from pytest_evalgate.evaluate.smoke import smoke_result
 from pytest_evalgate.evaluate.study import under_protocol
-from pytest_evalgate.evaluate.study_outcome import with_study
-from pytest_evalgate.evaluate.study_use import (
+from pytest_evalgate.evaluate.study.outcome import with_study
+from pytest_evalgate.evaluate.study.use import (
     against_reference,
     as_journalled,
     begin_use,
     finish_use,
 )
-from pytest_evalgate.evaluate.variants import planned_cells
 from pytest_evalgate.files.cases import load_cases
 from pytest_evalgate.files.git import commit_of
 from pytest_evalgate.files.project import in_repository

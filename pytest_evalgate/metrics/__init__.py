@@ -9,7 +9,7 @@ from pytest_evalgate.metrics.judged import (
     context_recall,
     faithfulness,
 )
-from pytest_evalgate.metrics.judged_criteria import judged_refusal, rubric
+from pytest_evalgate.metrics.judged.criteria import judged_refusal, rubric
 from pytest_evalgate.metrics.local import embedding_relevancy, entailment, semantic_similarity
 from pytest_evalgate.metrics.quantities import numeric
 from pytest_evalgate.metrics.ranking import hit_rate, map, mrr, ndcg, precision, recall

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_evalgate.evaluate.orphans import Inventory
+from pytest_evalgate.evaluate.baselines.orphans import Inventory
 from pytest_evalgate.files.project import project_root, project_settings, root_around
 from pytest_evalgate.plugin import is_gate
 from pytest_evalgate.plugin.identity import gate_id, place_of, root_of, setting_layers

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pytest
 
-from pytest_evalgate.evaluate.orphans import (
+from pytest_evalgate.evaluate.baselines.orphans import (
     Inventory,
     accept_removals,
     check_orphans,

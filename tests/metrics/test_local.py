@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from pytest_evalgate import Case, InputError, Output, metrics
 from pytest_evalgate.judge.services import Services
-from pytest_evalgate.metrics import local_models
-from pytest_evalgate.metrics.local_premises import Sources
-from pytest_evalgate.metrics.local_windows import windows
+from pytest_evalgate.metrics.local import models
+from pytest_evalgate.metrics.local.premises import Sources
+from pytest_evalgate.metrics.local.windows import windows
 from pytest_evalgate.records.metric import RuledScore
 from pytest_evalgate.records.settings import Settings
 
@@ -30,9 +30,9 @@ def batches(monkeypatch):
         seen.append(pairs)
         return [np.array([0.9 if claim in context else 0.1]) for context, claim in pairs]
 
-    monkeypatch.setattr(local_models, "embed", embed)
-    monkeypatch.setattr(local_models, "entail", entail)
-    monkeypatch.setattr(local_models, "find_spec", lambda name: object())
+    monkeypatch.setattr(models, "embed", embed)
+    monkeypatch.setattr(models, "entail", entail)
+    monkeypatch.setattr(models, "find_spec", lambda name: object())
     return seen
 
 
@@ -125,7 +125,7 @@ def test_a_model_trained_again_in_its_folder_is_another_model(batches, prepared,
 
 
 def test_without_the_extra_the_message_gives_the_command(monkeypatch, prepared):
-    monkeypatch.setattr(local_models, "find_spec", lambda name: None)
+    monkeypatch.setattr(models, "find_spec", lambda name: None)
     metric = metrics.entailment()
     with pytest.raises(InputError, match=r"entailment needs .*`local` extra.*pip install"):
         prepared(metric)

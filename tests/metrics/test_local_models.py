@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_evalgate import Case, Output, metrics
-from pytest_evalgate.metrics.local_models import load
+from pytest_evalgate.metrics.local.models import load
 from pytest_evalgate.records.errors import RunStopped
 
 pytestmark = pytest.mark.model

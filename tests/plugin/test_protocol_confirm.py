@@ -98,7 +98,9 @@ def test_where_lower_is_better_a_fall_is_a_gain(study, project):
 
 def test_nothing_stops_early(study, project):
     study.wrong["new"] = 20
-    project.gate(early_stop=True, controls=[controls.custom("cheat", expect="up", config={"prompt": "old"})])
+    project.gate(
+        early_stop=True, controls=[controls.custom("cheat", expect="up", config={"prompt": "old"})]
+    )
     ran = study.confirm()
     assert (ran.gate["cases"], ran.gate["runs"]["looks"], len(study.asked)) == (20, 0, 80)
 

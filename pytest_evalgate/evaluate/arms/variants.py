@@ -1,0 +1,125 @@
+"""Runs the arms that differ from the candidate in their config: configs, factors, ablations."""
+
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from pytest_evalgate.evaluate.arms.candidate import Candidate
+from pytest_evalgate.records.errors import InputError, suggest
+from pytest_evalgate.records.plain import as_text, plain
+from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.run import Run
+from pytest_evalgate.records.runs import Variant
+from pytest_evalgate.records.secrets import HIDDEN, Redact
+from pytest_evalgate.records.settings import Settings
+from pytest_evalgate.records.words import clip, listing
+from pytest_evalgate.runner.arm import ArmPlan
+from pytest_evalgate.runner.batch import Steps
+from pytest_evalgate.runner.produce import produce
+from pytest_evalgate.runner.score import score
+
+MOST_CELLS = 1000
+MOST_SETTINGS_IN_A_FULL_GRID = 4
+
+# How a baseline stores a function, an object or a key. The value itself is lost.
+_STAND_IN = re.compile(rf'"<[\w.<> ]+>"|{re.escape(HIDDEN)}')
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    name: str
+    kind: Literal["config", "factor", "ablation"]
+    levels: Mapping[str, Any]
+
+
+def planned_cells(settings: Settings, redact: Redact) -> list[Cell]:
+    named = [("reference", [settings.reference] if settings.reference else [], settings.configs)]
+    for setting, names, known in [
+        *named,
+        ("random_factors", settings.random_factors, settings.factors),
+    ]:
+        for name in (name for name in names if name not in known):
+            home = "configs" if setting == "reference" else "factors"
+            hint = suggest(name, known) if known else f"Add it to `{home}`."
+            raise InputError(f"{setting} names {name!r}, which is not in `{home}`. {hint}")
+    if (size := math.prod(map(len, settings.factors.values()))) > MOST_CELLS:
+        raise InputError(f"factors make {size:,} cells, and the limit is {MOST_CELLS:,}.")
+    cells = [Cell(name, "config", levels) for name, levels in settings.configs.items()]
+    for name, values in settings.factors.items():
+        if len({as_text(redact(plain([value]))) for value in values}) < len(values):
+            raise InputError(
+                f"factor {name} has values that read alike. "
+                "Give names, and look the objects up by name in the task."
+            )
+    grid = _grid(settings.factors) if settings.factors else ()
+    return cells + [_cell("factor", levels, redact) for levels in grid]
+
+
+def ablation_cells(
+    old: Mapping[str, Any], config: Mapping[str, Any], redact: Redact
+) -> tuple[list[Cell], list[Finding]]:
+    """The cells between the baseline's config and the candidate's, both included."""
+    new = redact(plain(config))
+    differing = [key for key in {**new, **old} if key not in old or old[key] != new.get(key, ...)]
+    lost = [
+        k for k in differing if k not in old or k not in new or _STAND_IN.search(json.dumps(old[k]))
+    ]
+    ends = {key: [old[key], config[key]] for key in differing if key not in lost}
+    findings = []
+    if lost:
+        advice = "The baseline holds no value to go back to, or the setting is gone."
+        findings.append(Finding("warning", "Ablate", f"{listing(lost)} can't be ablated", advice))
+    if not ends:
+        what = "there is nothing to ablate: no setting in `config` can be put back"
+        return [], [*findings, Finding("note", "Ablate", what)]
+    if len(ends) <= MOST_SETTINGS_IN_A_FULL_GRID:
+        grid = list(_grid(ends))
+    else:
+        before, now = ({key: pair[end] for key, pair in ends.items()} for end in (0, 1))
+        grid = [before, *({**now, key: before[key]} for key in ends), now]
+    return [_cell("ablation", levels, redact) for levels in grid], findings
+
+
+def _grid(factors: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
+    for values in itertools.product(*factors.values()):
+        yield dict(zip(factors, values, strict=True))
+
+
+def _cell(kind: Literal["factor", "ablation"], levels: Mapping[str, Any], redact: Redact) -> Cell:
+    shown = (f"{key}={clip(redact(as_text(value)), 40)}" for key, value in levels.items())
+    return Cell(", ".join(shown), kind, levels)
+
+
+def run_variants(cells: Sequence[Cell], candidate: Candidate) -> Steps[list[Variant]]:
+    """A cell with the config of an arm that has run is that arm."""
+    scoring, harness = candidate.scoring, candidate.scoring.harness
+    done = [(dict(harness.settings.config), candidate.run)]
+    variants = []
+    for index, cell in enumerate(cells):
+        config = {**harness.settings.config, **cell.levels}
+        # A task may tell named configs apart by arm.name alone.
+        twins = (run for seen, run in done if cell.kind != "config" and _same(seen, config))
+        run: Run | None = next(twins, None)
+        if run is None:
+            plan = ArmPlan(name=cell.name, config=config, chat=harness.chat, serial=index + 1)
+            with harness.charging(cell.name):
+                made = yield from produce(harness, plan, candidate.cases)
+                run = replace(
+                    (yield from score(made, scoring)), config=scoring.redact(plain(config))
+                )
+            if harness.budget_spent:  # half a table would mislead
+                return []
+            done += [(config, run)] if cell.kind != "config" else []
+        levels = scoring.redact(plain(cell.levels))
+        variants.append(Variant(name=cell.name, kind=cell.kind, levels=levels, run=run))
+    return variants
+
+
+def _same(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    return first.keys() == second.keys() and all(
+        first[key] is second[key] or repr(first[key]) == repr(second[key]) for key in first
+    )
