@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
@@ -54,5 +54,8 @@ def setting_layers(
     for marker in reversed(list(item.iter_markers("evalgate"))):
         if marker.args:
             raise InputError(f"{where}: the evalgate marker takes keywords, such as cases=...")
+        if isinstance(cases := marker.kwargs.get("cases"), Iterator):
+            # Parametrized gates share one marker, and a generator can be read only once.
+            cast(dict[str, Any], marker.kwargs)["cases"] = list(cases)
         yield where, marker.kwargs
     yield where, keywords

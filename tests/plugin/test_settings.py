@@ -93,3 +93,19 @@ def test_config_reaches_the_task_and_a_change_of_it_is_named(project):
     ran = project.check(config={"top_k": 1})
     assert ran.verdict == "regressed"
     assert ran.says("top_k 3 -> 1")
+
+
+SHARED_GENERATOR = """
+@pytest.mark.parametrize("model", ["small", "large"])
+@pytest.mark.evalgate(
+    cases=({"input": word, "expected": word} for word in "uvwxyz"), metrics=[metrics.exact_match()]
+)
+def test_bot(evalgate, model):
+    evalgate.run(lambda case: case.input)
+"""
+
+
+def test_gates_that_share_a_generator_of_cases_each_get_them_all(project):
+    project.write(GATE_FILE, ECHO, SHARED_GENERATOR)
+    project.record()
+    assert [gate["metrics"][0]["n"] for gate in project.check().result["gates"]] == [6, 6]
