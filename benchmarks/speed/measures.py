@@ -1,10 +1,11 @@
 """Each measure prints its raw figures, and yields ratios to hold against the targets."""
 
 import json
+import random
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import fmean, median
@@ -23,7 +24,7 @@ COMMANDS = {
     "bare": ("with_asyncio.py",),
 }
 RECORD = (*PYTEST, "--evalgate-update")
-ROUNDS = 5
+ROUNDS = 9
 SECONDS_FOR_ONE_ROUND_ONLY = 30
 START_UP_ROUNDS = 100
 
@@ -43,10 +44,11 @@ def _project() -> Iterator[Path]:
 
 
 def _in_turns(runs: Mapping[str, Callable[[], Process]], rounds: int) -> dict[str, list[Process]]:
-    """Taking turns spreads a drift of the machine over all. A very slow one runs once."""
+    """Shuffled turns spread a drift of the machine over all. A very slow one runs once."""
     done: dict[str, list[Process]] = {name: [] for name in runs}
+    shuffler = random.Random(0)
     for _ in range(rounds):
-        for name, once in runs.items():
+        for name, once in shuffler.sample(list(runs.items()), len(runs)):
             if not done[name] or done[name][0].seconds < SECONDS_FOR_ONE_ROUND_ONLY:
                 done[name].append(once())
     return done
@@ -64,10 +66,12 @@ def _printed(name: str, process: Process) -> float:
 
 def throughput() -> Iterator[Row]:
     print("10,000 instant cases", flush=True)
-    with _project() as folder:
-        run(OURS, folder, *RECORD, "with_evalgate.py", CASES=10_000)
-        tools = [tool for tool in COMMANDS if tool != "bare"]
-        runs = {t: partial(run, t, folder, *COMMANDS[t], "-s", CASES=10_000) for t in tools}
+    with ExitStack() as stack:
+        # A folder each, or we would read the 10,000 test ids that pytest caches for pytest-evals.
+        folders = {t: stack.enter_context(_project()) for t in COMMANDS if t != "bare"}
+        run(OURS, folders[OURS], *RECORD, "with_evalgate.py", CASES=10_000)
+        runs = {t: partial(run, t, f, *COMMANDS[t], "-s", CASES=10_000) for t, f in folders.items()}
+        runs["pydantic-evals, by default"] = partial(runs["pydantic-evals"], DEFAULTS=1)
         done = _in_turns(runs, ROUNDS)
     for tool, processes in done.items():
         assert _printed("mean", processes[0]) == 0.8, f"{tool} did not do the same work"
@@ -99,8 +103,11 @@ def start_up() -> Iterator[Row]:
         runs = {tool: partial(run, tool, folder, *PYTEST) for tool in (OURS, "bare")}
         runs["bare, less anyio's plugin"] = partial(run, "bare", folder, *PYTEST, "-pno:anyio")
         done = _in_turns(runs, START_UP_ROUNDS)
-    seconds = {name: _typical(name, processes).seconds for name, processes in done.items()}
-    yield Row("Start-up, against not having the plugin", seconds[OURS] / seconds["bare"], 1.03)
+    for name, processes in done.items():
+        _typical(name, processes)
+    # Round by round: the effect is smaller than the machine's drift.
+    ratios = (a.seconds / b.seconds for a, b in zip(done[OURS], done["bare"], strict=True))
+    yield Row("Start-up, against not having the plugin", median(ratios), 1.03)
 
 
 def early_stopping() -> Iterator[Row]:

@@ -47,6 +47,8 @@ class CaseSet:
 class NotSupplied(list[Any]):
     """An empty list that a metric can tell from one that the task returned."""
 
+    __slots__ = ()
+
 
 @dataclass(frozen=True, slots=True)
 class Output:

@@ -1,4 +1,4 @@
-"""Pauses the cycle collector while many records are built. They hold no cycles."""
+"""Pauses the cycle collector while many objects are built that will not be garbage."""
 
 import gc
 from collections.abc import Iterator

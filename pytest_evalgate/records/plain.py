@@ -22,14 +22,16 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, (list, tuple)):
         return [plain(item) for item in value]
+    if type(value) is dict:  # before the slow checks below
+        return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, Enum):
         return plain(value.value)
     if isinstance(value, (str, int)):
         return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if isinstance(value, (dict, Mapping)):
-        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, Mapping):
+        return plain(dict(value.items()))
     if isinstance(value, Set):
         return sorted((plain(item) for item in value), key=repr)
     return _plain_object(value)

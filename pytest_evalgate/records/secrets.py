@@ -11,7 +11,8 @@ _SECRET_NAME = re.compile(
     r"|^authorization$",
     re.IGNORECASE,
 )
-_KEY_SHAPE = r"\bsk-(?=[\w-]{0,200}\d)(?=[\w-]{0,200}[A-Z]|[0-9a-f]{32})[\w-]{20,}"
+_KEY_PREFIX = "sk-"
+_KEY_SHAPE = rf"\b{_KEY_PREFIX}" r"(?=[\w-]{0,200}\d)(?=[\w-]{0,200}[A-Z]|[0-9a-f]{32})[\w-]{20,}"
 # Shorter values are placeholders such as "ollama" or "EMPTY", and occur in ordinary text.
 _SHORTEST_SECRET = 12
 
@@ -23,10 +24,14 @@ def redactor(environment: Mapping[str, str], config: Mapping[str, Any] | None = 
     secrets = {*_secret_values(environment), *_secret_values(config or {})}
     longest_first = sorted(secrets, key=len, reverse=True)
     pattern = re.compile("|".join([*map(re.escape, longest_first), _KEY_SHAPE]))
+    telltales = [*secrets, _KEY_PREFIX]
 
     def redact(data: Any) -> Any:
         if isinstance(data, str):
-            return pattern.sub(HIDDEN, data)
+            for telltale in telltales:  # many times quicker than the pattern
+                if telltale in data:
+                    return pattern.sub(HIDDEN, data)
+            return data
         if isinstance(data, list):
             return [redact(item) for item in data]
         if isinstance(data, dict):

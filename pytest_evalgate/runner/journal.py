@@ -63,8 +63,10 @@ class Journal:
         entry = [key, stored, trace.passed, list(trace.changed), trace.read_config]
         try:
             line = json.dumps(entry)
-            # JSON makes a list of a tuple, and its escapes can hide a key in the line.
-            if self._redact(json.loads(line)) == entry and self._redact(line) == line:
+            read_back = json.loads(line)  # JSON makes a list of a tuple
+            if "\\" in line:  # an escape can hide a key in the line
+                read_back = self._redact(read_back)
+            if read_back == entry and self._redact(line) == line:
                 (self._file or self._open()).write(f"\n{line}".encode())
         except (TypeError, ValueError, RecursionError):
             return

@@ -75,7 +75,7 @@ def produce(harness: Harness, plan: ArmPlan, cases: Sequence[Case]) -> Steps[Pro
 def _needed_later(trace: Trace, harness: Harness) -> Trace:
     """A retriever's own objects are seldom JSON, and only a control that borrows reads them."""
     hooks = (hook for control in harness.settings.controls for hook in control.hooks.values())
-    if any(hook.borrows for hook in hooks):
+    if not trace.passed or any(hook.borrows for hook in hooks):
         return trace
     return replace(trace, passed={hook: [] for hook in trace.passed})
 
