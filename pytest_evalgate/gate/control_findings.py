@@ -16,10 +16,12 @@ def control_findings(
         yield _sentence(arm, result)
         yield from _error_findings(arm, result, settings)
     if settings.require_control and not any(r.outcome == "detected" for r in results):
-        advice = (
-            "require_control is set. Add a control that this system can show, "
-            "such as controls.swap_answers()."
+        fix = (
+            "Mend what each control reports, or add one that this system can show."
+            if results
+            else "Add a control that this system can show, such as controls.swap_answers()."
         )
+        advice = f"require_control is set. {fix}"
         yield Finding("invalid", "Unproven", "no control was detected", advice)
 
 

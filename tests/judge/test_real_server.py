@@ -10,22 +10,23 @@ from urllib.request import urlopen
 
 import pytest
 
-from pytest_evalgate import Output, metrics
+from pytest_evalgate import Output, controls, metrics
 from pytest_evalgate.judge.reply import ModelError
 from tests.judge.asking import ask, spend
+from tests.judge.loopback import by_substring
 
 pytestmark = [pytest.mark.model, pytest.mark.tool]
 
 SCRIPT = Path(__file__).parents[2] / "tools" / "serve_model.sh"
 SECONDS_TO_LOAD = 60
-FACTS = [
-    ("How long do refunds take?", "Refunds take nine days.", "Refunds take two years."),
-    ("Where do you ship?", "We ship only to Canada.", "We ship to Brazil."),
-    ("When does the shop open?", "The shop opens at ten.", "The shop opens at midnight."),
-    ("What does delivery cost?", "Delivery costs five dollars.", "Delivery is free."),
-    ("How long is the warranty?", "The warranty lasts one year.", "The warranty lasts for life."),
-    ("How can I pay?", "You can pay only by card.", "You can pay in cash."),
-]
+FACTS = {
+    "How long do refunds take?": "Refunds take nine days.",
+    "Where do you ship?": "We ship only to Canada.",
+    "When does the shop open?": "The shop opens at ten.",
+    "What does delivery cost?": "Delivery costs five dollars.",
+    "How long is the warranty?": "The warranty lasts one year.",
+    "How can I pay?": "You can pay only by card.",
+}
 
 
 @pytest.fixture(scope="module")
@@ -83,17 +84,25 @@ def test_a_task_can_chat(start, judge):
     assert "Paris" in reply.text
 
 
-def test_the_gate_does_not_trust_this_judge(project, judge):
-    cases = [
-        {"id": str(i), "input": question, "expected": true, "said": false if i % 2 else true}
-        for i, (question, true, false) in enumerate(FACTS)
-    ]
+def record(project, judge):
     project.gate(
-        lambda case: Output(case.meta["said"], contexts=[case.expected]),
-        cases=cases,
+        lambda case: Output(case.expected, contexts=[case.expected]),
+        cases=[{"id": asked, "input": asked, "expected": fact} for asked, fact in FACTS.items()],
         metrics=[metrics.faithfulness()],
+        controls=[controls.swap_answers()],
+        require_control=True,
         judge=judge,
     )
-    ran = project.run("--evalgate-update")
-    assert (ran.status, ran.verdict, project.baselines) == (1, "invalid", [])
-    assert ran.metric("faithfulness")["liveness"] == "dead", ran.report
+    return project.run("--evalgate-update")
+
+
+def test_the_gate_does_not_trust_this_judge(project, judge, server):
+    """Which wrong scores it gives is not pinned: they turn on the CPU and on batching."""
+    ran = record(project, judge=judge)
+    assert (ran.status, ran.verdict, project.baselines) == (1, "invalid", []), ran.report
+    assert ran.metric("faithfulness")["n"] > 0, ran.report  # it did give scores
+    assert ran.gate["controls"][0]["outcome"] != "detected", ran.report
+
+    server.then = by_substring  # the same gate, with a judge that reads
+    ran = record(project, judge={})
+    assert (ran.status, ran.gate["controls"][0]["outcome"]) == (0, "detected"), ran.report

@@ -90,7 +90,9 @@ def test_the_other_outcomes(project, control, task, count, outcome, verdict, adv
     assert ran.says(control.name, advice)
     if verdict == "pass":
         assert "unproven" in ran.gate["headline"]
-        assert project.check(require_control=True).verdict == "invalid"
+        required = project.check(require_control=True)
+        assert required.verdict == "invalid"
+        assert required.says("Mend what each control reports")
     if outcome == "inconclusive":
         assert ran.control["targets"][0]["cases_needed"] > count
 
