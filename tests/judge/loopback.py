@@ -87,15 +87,20 @@ class Server(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def handle(self):
+        with contextlib.suppress(OSError):  # the client has gone
+            super().handle()
+
     def do_POST(self):
-        server = self.server
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server, length = self.server, int(self.headers.get("Content-Length", 1))
+        if len(body := self.rfile.read(length)) < length:  # a stopped run hung up midway
+            return
+        request = json.loads(body)
         with server.lock:
             server.requests.append(request)
             server.envelopes.append((self.path, self.headers))
             reply = server.script.pop(0) if server.script else server.then
-        with contextlib.suppress(OSError):  # the client has gone
-            self._play(reply(request) if callable(reply) else reply)
+        self._play(reply(request) if callable(reply) else reply)
 
     def _play(self, reply):
         if reply is HANG:
