@@ -107,12 +107,14 @@ def run_arms(
 def _controls(
     candidate: Candidate, schedule: Schedule, baseline: Run | None, job: Job
 ) -> Steps[list[ControlRun]]:
+    if not job.settings.controls:  # the stages cost a hash for each group
+        return []
+    stages = schedule.stages(job.stops != "none")
     may_stop = job.stops != "none" and not job.mode.shard
     harness = candidate.scoring.harness
     settings, arms = harness.settings, []
     look = partial(plainly_detected, candidate=candidate.run, baseline=baseline, settings=settings)
     for control in settings.controls:
-        stages = schedule.stages(job.stops != "none")
         borrows = control.rewrite or any(hook.borrows for hook in control.hooks.values())
         partners = order.partners(schedule.groups) if borrows else {}
         arm = yield from run_control(
