@@ -152,3 +152,15 @@ def test_a_task_of_the_wrong_shape_is_told_the_right_one(recorded, task, fix):
     ran = recorded.check(task)
     assert ran.verdict == "invalid"
     assert ran.says(fix)
+
+
+def test_scattered_transport_failures_do_not_end_the_retries(recorded):
+    calls = Counter()
+
+    def task(case):
+        calls[number(case)] += 1
+        if number(case) in (0, 5, 10) or (number(case), calls[number(case)]) == (20, 1):
+            raise ConnectionError
+        return case.expected
+
+    assert (recorded.check(task).gate["errors"], calls[20]) == (3, 2)
