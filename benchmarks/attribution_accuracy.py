@@ -17,7 +17,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from pytest_evalgate.diagnose import overlap
+from pytest_evalgate.diagnose import attribution as overlap
 
 DATA = Path(os.environ.get("EVALGATE_DATA", Path(__file__).resolve().parents[2] / "shared/data"))
 THRESHOLDS = [step / 20 for step in range(1, 20)]

@@ -22,7 +22,7 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from pytest_evalgate.files.baseline import read_baseline
+from pytest_evalgate.baseline.file import read_baseline
 from pytest_evalgate.files.results import read_result
 from pytest_evalgate.records.errors import InputError
 from tests.judge.loopback import Server, completion, data_of, fitting, schema_of

@@ -22,9 +22,9 @@ from pytest_evalgate.gate.verdict import decide
 from pytest_evalgate.records.case import Output
 from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.result import make_result
-from pytest_evalgate.records.run import CaseRun, Run, Trial
+from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
 from pytest_evalgate.records.settings import Settings
-from pytest_evalgate.report.html import html_report
+from pytest_evalgate.report.html.render import html_report
 
 METRICS = ("faithfulness", "correctness", "relevancy")
 WORDS = [f"word{n}" for n in range(1000)]
@@ -44,7 +44,7 @@ TIMED = """() => {
 }"""
 
 
-def made_up_run(cases: int, best: float, seed: int) -> Run:
+def made_up_run(cases: int, best: float, seed: int) -> ArmRun:
     chance = random.Random(seed)
 
     def text(words: int) -> str:
@@ -55,7 +55,9 @@ def made_up_run(cases: int, best: float, seed: int) -> Run:
         trial = Trial(scores=scores, output=Output(text(40)), reasons={METRICS[0]: text(20)})
         return CaseRun(id=f"case-{n}", question=text(12), tags=[f"tag{n % 20}"], trials=[trial])
 
-    return Run(metrics=[MetricSpec(name=m) for m in METRICS], cases=list(map(case, range(cases))))
+    return ArmRun(
+        metrics=[MetricSpec(name=m) for m in METRICS], cases=list(map(case, range(cases)))
+    )
 
 
 def milliseconds(action: Callable[[], object]) -> float:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pytest_evalgate import controls, metrics
-    from pytest_evalgate.evaluate.compare import compare_runs
+    from pytest_evalgate.compare.comparison import compare_runs
     from pytest_evalgate.plugin.fixture import EvalGate
     from pytest_evalgate.records.case import Case, Output
     from pytest_evalgate.records.errors import InputError
@@ -39,7 +39,7 @@ _HOMES = {
     "InputError": "records.errors",
     "Output": "records.case",
     "Score": "records.metric",
-    "compare_runs": "evaluate.compare",
+    "compare_runs": "compare.comparison",
     "metric": "records.metric",
 }
 

@@ -5,7 +5,7 @@ import numpy as np
 from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.verdict import decide
 from pytest_evalgate.records.metric import MetricSpec
-from pytest_evalgate.records.run import CaseRun, Run, Trial
+from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
 from pytest_evalgate.records.settings import Settings
 
 
@@ -21,7 +21,7 @@ def run_of(scores, groups=None, **spec):
         trials = [Trial(scores=dict(zip(columns, values, strict=True))) for values in repeats]
         group = None if groups is None else str(groups[index])
         cases.append(CaseRun(id=f"c{index:05}", trials=trials, group=group))
-    return Run(metrics=[MetricSpec(name=name, **spec) for name in columns], cases=cases)
+    return ArmRun(metrics=[MetricSpec(name=name, **spec) for name in columns], cases=cases)
 
 
 def gate(before, after, groups=None, spec=None, **settings):

@@ -8,12 +8,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from pytest_evalgate.files.baseline import BASELINE_FORMAT, Baseline
+from pytest_evalgate.baseline.file import BASELINE_FORMAT, Baseline
 from pytest_evalgate.records.codec import defaults
 from pytest_evalgate.records.result import RESULT_FORMAT, Result
 
 FOLDER = Path(__file__).parents[1] / "pytest_evalgate" / "schemas"
 FILES = {"baseline": (Baseline, BASELINE_FORMAT), "result": (Result, RESULT_FORMAT)}
+_PUBLISHED_AS = {"ArmRun": "Run", "GateRuns": "Runs"}  # other schemas may refer to these
 _TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 
 
@@ -47,8 +48,9 @@ def _record(record: type, definitions: dict[str, Any]) -> dict[str, Any]:
 def _schema(hint: Any, definitions: dict[str, Any]) -> dict[str, Any]:
     origin, arguments = get_origin(hint), get_args(hint)
     if dataclasses.is_dataclass(hint):
-        definitions[hint.__name__] = _record(hint, definitions)
-        return {"$ref": f"#/$defs/{hint.__name__}"}
+        name = _PUBLISHED_AS.get(hint.__name__, hint.__name__)
+        definitions[name] = _record(hint, definitions)
+        return {"$ref": f"#/$defs/{name}"}
     if origin in (Union, types.UnionType):
         if all(option in _TYPES for option in arguments):
             return {"type": [_TYPES[option] for option in arguments]}

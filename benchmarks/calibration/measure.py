@@ -9,7 +9,7 @@ from benchmarks.calibration import stand_in
 from benchmarks.calibration.cells import seeded
 from pytest_evalgate.gate import order
 from pytest_evalgate.gate.conclusion import conclude
-from pytest_evalgate.gate.early_stop import plainly_regressed, replay
+from pytest_evalgate.gate.early_stop import clearly_regressed, simulate_stop
 from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.records.settings import Settings
 from tests.scored import run_of
@@ -37,8 +37,8 @@ def real_gate(baseline, run, settings):
     """The result of a full run, and that of a run with early_stop=True."""
     full = Evidence(candidate=run, baseline=baseline, responded=[m.name for m in run.metrics])
     stages = order.stages(order.seeded_groups(run.cases, settings.seed))
-    is_plain = partial(plainly_regressed, baseline=baseline, settings=settings)
-    kept, looks = replay(run, stages, is_plain)
+    can_stop = partial(clearly_regressed, baseline=baseline, settings=settings)
+    kept, looks = simulate_stop(run, stages, can_stop)
     early = replace(full, looks=looks)
     if kept:
         reached = {case.id for case in kept.cases}

@@ -3,7 +3,7 @@
 import argparse
 
 from pytest_evalgate.audit import add_arguments, audit
-from pytest_evalgate.cli.output import AddParser
+from pytest_evalgate.report.console import AddParser
 
 
 def add_to(add_parser: AddParser) -> None:

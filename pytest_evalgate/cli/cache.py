@@ -4,10 +4,10 @@ import argparse
 from contextlib import closing
 from pathlib import Path
 
-from pytest_evalgate.cli.output import AddParser, print_lines
 from pytest_evalgate.records.errors import InputError, suggest
-from pytest_evalgate.report.inert import defused, one_line
-from pytest_evalgate.report.layout import Line
+from pytest_evalgate.report.console import AddParser, print_lines
+from pytest_evalgate.text.layout import Line
+from pytest_evalgate.text.sanitize import escape_ci_commands, one_line
 
 _ALL = "all"
 
@@ -25,11 +25,11 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from pytest_evalgate.files.project import project_root
-    from pytest_evalgate.judge.cache import FOLDER, Cache
+    from pytest_evalgate.files.project import CACHE_FOLDER, project_root
+    from pytest_evalgate.llm.cache import Cache
 
     here = Path.cwd()
-    with closing(Cache(project_root(here / FOLDER, here) / FOLDER)) as cache:
+    with closing(Cache(project_root(here / CACHE_FOLDER, here) / CACHE_FOLDER)) as cache:
         if options.clear is not None:
             kind = None if options.clear == _ALL else options.clear
             if kind is not None and (held := cache.sizes()) and kind not in held:
@@ -44,7 +44,7 @@ def run(options: argparse.Namespace) -> int:
         for kind, size in sizes.items()
     ]
     header = f"{'kind':<{width}} {'entries':>9} {'kB':>9}"
-    title = defused(one_line(str(cache.folder)))
-    lines = [title, header, *map(defused, rows)] if rows else [f"{title} is empty."]
+    title = escape_ci_commands(one_line(str(cache.folder)))
+    lines = [title, header, *map(escape_ci_commands, rows)] if rows else [f"{title} is empty."]
     print_lines(map(Line, lines))
     return 0

@@ -6,19 +6,18 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_evalgate.cli.output import AddParser, print_lines
-from pytest_evalgate.files.last_result import last_result_path
 from pytest_evalgate.files.project import project_settings, root_around
-from pytest_evalgate.files.results import read_result
+from pytest_evalgate.files.results import last_result_path, read_result
 from pytest_evalgate.files.text import file_error, shown
 from pytest_evalgate.records.errors import InputError, suggest
 from pytest_evalgate.records.result import GateResult
 from pytest_evalgate.records.settings import Settings, merge_settings
-from pytest_evalgate.records.words import clip
-from pytest_evalgate.report.diagnosis.explained import explained_case, explained_gate
-from pytest_evalgate.report.inert import defused
-from pytest_evalgate.report.layout import Line
+from pytest_evalgate.report.console import AddParser, print_lines
+from pytest_evalgate.report.explain import explained_case, explained_gate
 from pytest_evalgate.report.wording import worst_first
+from pytest_evalgate.text.layout import Line
+from pytest_evalgate.text.sanitize import escape_ci_commands
+from pytest_evalgate.text.words import clip
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -58,7 +57,7 @@ def run(options: argparse.Namespace) -> int:
         for gate in gates
     ]
     lines = [line for block in blocks for line in [Line(), *block]][1:]
-    print_lines(replace(line, text=defused(line.text.rstrip())) for line in lines)
+    print_lines(replace(line, text=escape_ci_commands(line.text.rstrip())) for line in lines)
     return 0
 
 
@@ -80,8 +79,8 @@ def _holding(gates: Sequence[GateResult], case_id: str) -> list[GateResult]:
 
 def _diagnosed(gate: GateResult, path: Path) -> GateResult:
     """Worked out afresh. Only a judge's rulings, which were paid for, are kept from the file."""
-    from pytest_evalgate.diagnose import diagnose
-    from pytest_evalgate.evaluate.review import with_reviews
+    from pytest_evalgate.diagnose.analyses import diagnose
+    from pytest_evalgate.diagnose.review import with_reviews
 
     known = Settings().rules()
     rules = {name: value for name, value in gate.settings.items() if name in known}
@@ -92,11 +91,13 @@ def _diagnosed(gate: GateResult, path: Path) -> GateResult:
 
 
 def _reviewed(gates: Sequence[GateResult], root: Path, case_id: str | None) -> list[GateResult]:
-    from pytest_evalgate.evaluate.review import review
-    from pytest_evalgate.judge.services import Services
+    from pytest_evalgate.diagnose.review import review
+    from pytest_evalgate.llm.clients import ModelClients
 
-    with closing(Services(root=root, settings=merge_settings(project_settings(root)))) as services:
-        return [review(gate, services, only=case_id) for gate in gates]
+    with closing(
+        ModelClients(root=root, settings=merge_settings(project_settings(root)))
+    ) as clients:
+        return [review(gate, clients, only=case_id) for gate in gates]
 
 
 def _case(gate: GateResult, case_id: str) -> Iterator[Line]:

@@ -6,13 +6,12 @@ import os
 import shlex
 from pathlib import Path
 
-from pytest_evalgate.cli.output import AddParser, print_lines
-from pytest_evalgate.files.atomic import write_atomically
+from pytest_evalgate.files.project import CACHE_FOLDER as CACHE
 from pytest_evalgate.files.project import in_repository, project_root
-from pytest_evalgate.files.text import file_error, shown
-from pytest_evalgate.judge.cache import FOLDER as CACHE
-from pytest_evalgate.report.inert import defused, one_line
-from pytest_evalgate.report.layout import Line
+from pytest_evalgate.files.text import file_error, shown, write_atomically
+from pytest_evalgate.report.console import AddParser, print_lines
+from pytest_evalgate.text.layout import Line
+from pytest_evalgate.text.sanitize import escape_ci_commands, one_line
 
 _TEMPLATES = Path(__file__).parents[1] / "starter"
 _SUITE = "evals/test_starter.py"
@@ -77,4 +76,4 @@ def _files(folder: Path) -> dict[str, str]:
 
 
 def _say(*lines: str) -> None:
-    print_lines(Line(defused(one_line(line))) for line in lines)
+    print_lines(Line(escape_ci_commands(one_line(line))) for line in lines)

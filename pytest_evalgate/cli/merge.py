@@ -4,10 +4,10 @@ import argparse
 from collections import defaultdict
 from pathlib import Path
 
-from pytest_evalgate.cli.output import EXIT_STATUS, EXIT_WORDS, AddParser, print_report
 from pytest_evalgate.files.results import read_result, write_result
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import make_result, overall_verdict
+from pytest_evalgate.report.console import EXIT_STATUS, EXIT_WORDS, AddParser, print_report
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -26,8 +26,8 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from pytest_evalgate.evaluate.baselines.recording import record_saved
-    from pytest_evalgate.evaluate.shards import merge_gate
+    from pytest_evalgate.baseline.recording import record_saved
+    from pytest_evalgate.shards import merge_gate
 
     if options.output and options.output.resolve() in [part.resolve() for part in options.parts]:
         raise InputError(f"{options.output} is one of the parts. Give -o another path.")

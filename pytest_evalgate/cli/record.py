@@ -4,10 +4,10 @@ import argparse
 import shlex
 from pathlib import Path
 
-from pytest_evalgate.cli.output import EXIT_STATUS, EXIT_WORDS, AddParser, print_report
 from pytest_evalgate.files.results import read_result
 from pytest_evalgate.records.errors import InputError, suggest
 from pytest_evalgate.records.result import make_result
+from pytest_evalgate.report.console import EXIT_STATUS, EXIT_WORDS, AddParser, print_report
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -26,7 +26,7 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from pytest_evalgate.evaluate.baselines.recording import record_saved
+    from pytest_evalgate.baseline.recording import record_saved
 
     gates = {gate.id: gate for gate in read_result(options.result).gates}
     if not gates:

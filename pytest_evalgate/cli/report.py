@@ -5,18 +5,17 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pytest_evalgate.cli.output import AddParser, print_lines
-from pytest_evalgate.evaluate.publish import comment_on_github, on_github, to_github
-from pytest_evalgate.files.atomic import write_atomically
 from pytest_evalgate.files.results import read_result, result_text
-from pytest_evalgate.files.text import file_error
+from pytest_evalgate.files.text import file_error, write_atomically
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import Result
 from pytest_evalgate.report.annotations import annotations
 from pytest_evalgate.report.case_csv import case_csv
-from pytest_evalgate.report.html import html_report
+from pytest_evalgate.report.console import AddParser, print_lines
+from pytest_evalgate.report.html.render import html_report
 from pytest_evalgate.report.junit import junit_report
 from pytest_evalgate.report.markdown import markdown_report
+from pytest_evalgate.report.publish import comment_on_github, on_github, to_github
 from pytest_evalgate.report.terminal import terminal_report
 
 

@@ -4,21 +4,27 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pytest_evalgate.diagnose.shifts import corrected_shifts, samples_between
-from pytest_evalgate.records.diagnosis import Ablation, Cause, SettingEffect, Shift
+from pytest_evalgate.diagnose.shifts import corrected_shifts, shift_row
+from pytest_evalgate.gate.sample import samples_between
+from pytest_evalgate.records.diagnosis import (
+    Ablation,
+    Cause,
+    SettingEffect,
+    Shift,
+)
 from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.result import MetricResult
-from pytest_evalgate.records.run import Run
-from pytest_evalgate.records.runs import Runs
+from pytest_evalgate.records.runs import ArmRun, GateRuns
 from pytest_evalgate.records.settings import Settings
+from pytest_evalgate.text.sections import Section
 
-Cells = Mapping[frozenset[str], Run]  # by the settings that have their new values
-Step = tuple[Run | None, Run | None]
+Cells = Mapping[frozenset[str], ArmRun]  # by the settings that have their new values
+_Change = tuple[ArmRun | None, ArmRun | None]
 
 _UNSET = object()
 
 
-def changed_settings(runs: Runs) -> list[str]:
+def changed_settings(runs: GateRuns) -> list[str]:
     if runs.baseline is None:
         return []
     old, new = runs.baseline.config, runs.candidate.config
@@ -29,7 +35,9 @@ def _same(one: Mapping[str, Any], other: Mapping[str, Any], name: str) -> bool:
     return bool(one.get(name, _UNSET) == other.get(name, _UNSET))
 
 
-def ablations(runs: Runs, metrics: Sequence[MetricResult], settings: Settings) -> list[Ablation]:
+def ablations(
+    runs: GateRuns, metrics: Sequence[MetricResult], settings: Settings
+) -> list[Ablation]:
     """One for each gated metric and gated slice, those that regressed first."""
     variants = [variant for variant in runs.variants if variant.kind == "ablation"]
     if not variants or runs.baseline is None:
@@ -54,14 +62,14 @@ def ablations(runs: Runs, metrics: Sequence[MetricResult], settings: Settings) -
 
 
 def _ablation(
-    baseline: Run,
+    baseline: ArmRun,
     cells: Cells,
     changed: Sequence[str],
     spec: MetricSpec,
     metric: MetricResult,
     settings: Settings,
 ) -> Ablation | None:
-    def shifts(steps: Sequence[Step]) -> list[Shift | None]:
+    def shifts(steps: Sequence[_Change]) -> list[Shift | None]:
         return _step_shifts(steps, spec, settings)
 
     every = frozenset(changed)
@@ -87,7 +95,9 @@ def _ablation(
     )
 
 
-def _step_shifts(steps: Sequence[Step], spec: MetricSpec, settings: Settings) -> list[Shift | None]:
+def _step_shifts(
+    steps: Sequence[_Change], spec: MetricSpec, settings: Settings
+) -> list[Shift | None]:
     """Corrected for their number, so that a harmless setting is seldom blamed."""
     samples = {
         index: sample
@@ -116,3 +126,19 @@ def _cause(
     if len(culprits) < 2:
         return ("one" if culprits else "unclear"), culprits
     return ("each" if culprits[0] in alone else "together"), culprits
+
+
+def ablation_section(ablation: Ablation, level: str) -> Section:
+    steps = [("code alone", ablation.code), ("all settings", ablation.all_settings)]
+    several = ablation.settings if len(ablation.settings) > 1 else ()
+    steps += [(f"{effect.name} alone", effect.alone) for effect in several if effect.alone]
+    steps += [(f"{effect.name} last", effect.last) for effect in several if effect.last]
+    sentence = '"Code alone" runs today\'s code with the old settings.'
+    if several:
+        sentence += ' A setting changes "alone" among old values, and "last" among new ones.'
+    return Section(
+        title=f"Ablation on {ablation.metric}",
+        sentences=[sentence],
+        header=["Step", "From", "To", "Change", level, ""],
+        rows=[shift_row(label, shift) for label, shift in steps],
+    )

@@ -8,13 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from pytest_evalgate.records.diagnosis import Cell, Effect, Grid, Spread
+from pytest_evalgate.diagnose.shifts import change_cells
+from pytest_evalgate.records.codec import as_text
+from pytest_evalgate.records.diagnosis import (
+    Cell,
+    Effect,
+    Grid,
+    Spread,
+)
 from pytest_evalgate.records.metric import MetricSpec
-from pytest_evalgate.records.plain import as_text
-from pytest_evalgate.records.runs import Runs, Variant
+from pytest_evalgate.records.runs import GateRuns, Variant, applies, mean, trial_values
 from pytest_evalgate.records.settings import Settings
-from pytest_evalgate.records.views import applies, mean, trial_values
 from pytest_evalgate.stats.paired import Clusters, Floats, cluster_numbers, differences, paired_mean
+from pytest_evalgate.text.sections import LinePlot, Section
+from pytest_evalgate.text.words import clip, count, number
 
 Choice = Mapping[str, str]  # a level for each of some factors
 
@@ -31,7 +38,7 @@ class _Scores:
         return np.asarray(self.values[rows].mean(axis=0))
 
 
-def grids(runs: Runs, settings: Settings) -> list[Grid]:
+def grids(runs: GateRuns, settings: Settings) -> list[Grid]:
     variants = [variant for variant in runs.variants if variant.kind == "factor"]
     if not variants:
         return []
@@ -104,3 +111,46 @@ def _spread(scores: _Scores, factor: str, levels: Sequence[str]) -> Spread:
     return Spread(
         factor=factor, levels=len(means), mean=mean(means), low=min(means), high=max(means)
     )
+
+
+def _levels(levels: Mapping[str, str], between: str) -> str:
+    return between.join(f"{factor}={clip(level, 30)}" for factor, level in levels.items())
+
+
+def grid_sections(grid: Grid, level: str) -> Iterator[Section]:
+    spreads = [
+        f"Over {count(s.levels, 'value')} of {s.factor}, which is random, the mean is "
+        f"{number(s.mean)} and ranges from {number(s.low)} to {number(s.high)}."
+        for s in grid.spreads
+    ]
+    yield Section(
+        title=f"Factors on {grid.metric} ({count(grid.n, 'case')})",
+        sentences=spreads,
+        header=["Cell", "Mean"],
+        rows=[[_levels(cell.levels, ", "), number(cell.mean)] for cell in grid.cells],
+        plot=_interaction_plot(grid),
+    )
+    if grid.effects:
+        sentences = [f"Each is against {_levels(grid.cells[0].levels, ' or ')}."]
+        if any(len(effect.levels) > 1 for effect in grid.effects):
+            sentences[0] += ' "a x b" is how much b changes the effect of a.'
+        yield Section(
+            title=f"Effects on {grid.metric}",
+            sentences=sentences,
+            header=["Effect", "Change", level],
+            rows=[[_levels(e.levels, " x "), *change_cells(e)] for e in grid.effects],
+        )
+
+
+def _interaction_plot(grid: Grid) -> LinePlot | None:
+    """The first factor runs along the axis, with a line for each mix of the others."""
+    if not grid.cells or len(grid.cells[0].levels) < 2:
+        return None
+    along, *others = grid.cells[0].levels
+    means: dict[tuple[str, ...], dict[str, float]] = {}
+    for cell in grid.cells:
+        mix = tuple(f"{factor}={cell.levels[factor]}" for factor in others)
+        means.setdefault(mix, {})[cell.levels[along]] = cell.mean
+    labels = list(dict.fromkeys(cell.levels[along] for cell in grid.cells))
+    lines = {", ".join(mix): list(map(own.get, labels)) for mix, own in means.items()}
+    return LinePlot(x_title=along, y_title=grid.metric, x_labels=labels, lines=lines)

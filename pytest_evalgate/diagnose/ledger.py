@@ -10,9 +10,14 @@ from typing import get_args
 
 from pytest_evalgate.gate.pairing import pair_cases
 from pytest_evalgate.records.case import supplied
-from pytest_evalgate.records.diagnosis import Ledger, LedgerClass, RankMoves
-from pytest_evalgate.records.run import CaseRun, Run
-from pytest_evalgate.records.views import mean
+from pytest_evalgate.records.diagnosis import (
+    Ledger,
+    LedgerClass,
+    RankMoves,
+)
+from pytest_evalgate.records.runs import ArmRun, CaseRun, mean
+from pytest_evalgate.text.sections import Section
+from pytest_evalgate.text.words import number
 
 DEFAULT_K = 10
 TIE = 1e-9
@@ -22,7 +27,7 @@ Ranks = Mapping[str, int]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Entry:
+class Query:
     """One query. Its figures are means over the repeats."""
 
     oracle: float
@@ -46,14 +51,14 @@ class Entry:
         return "below_k" if self.achieved == 0 else self.outcome
 
 
-def ledger(run: Run, reference: Run | None) -> Ledger | None:
+def ledger(run: ArmRun, reference: ArmRun | None) -> Ledger | None:
     ranked = [case for case in run.cases if case.relevant and any(_pools(case))]
     if not ranked:
         return None
     depths = (re.fullmatch(r"ndcg@([1-9][0-9]*)", spec.name) for spec in run.metrics)
     k = next((int(found[1]) for found in depths if found), DEFAULT_K)
     before = {after.id: before for before, after in pair_cases(reference, run).pairs}
-    entries = {case.id: entry(case, before.get(case.id), k) for case in ranked}
+    entries = {case.id: query_of(case, before.get(case.id), k) for case in ranked}
     classes = {case_id: one.kind for case_id, one in entries.items()}
     counts = Counter(classes.values())
     outcomes = Counter(one.outcome for one in entries.values())
@@ -91,7 +96,7 @@ def example(ids: Iterable[str]) -> str:
     )
 
 
-def entry(case: CaseRun, before: CaseRun | None, k: int) -> Entry:
+def query_of(case: CaseRun, before: CaseRun | None, k: int) -> Query:
     grades = {document: grade for document, grade in case.relevant.items() if grade > 0}
 
     def gain(ranks: Ranks) -> float:
@@ -111,7 +116,7 @@ def entry(case: CaseRun, before: CaseRun | None, k: int) -> Entry:
     then = [trial.ranks for trial in before.trials if trial.ranks is not None] if before else []
     # A ranked document was evidently a candidate, listed or not. So the oracle is never beaten.
     reachable = ([d for d in grades if d in ranks or d in listed] for ranks, listed in pools)
-    return Entry(
+    return Query(
         oracle=ndcg(map(best_order, reachable)),
         achieved=ndcg(now),
         reference=ndcg(then) if then else None,
@@ -126,7 +131,7 @@ def _pools(case: CaseRun) -> Iterator[tuple[Ranks, Sequence[str]]]:
             yield trial.ranks, trial.output.candidates
 
 
-def _moves(entries: Iterable[Entry], k: int) -> RankMoves:
+def _moves(entries: Iterable[Query], k: int) -> RankMoves:
     """From the first repeat of each side. An unranked document is below every ranked one."""
     moves: Counter[str] = Counter()
     for one in entries:
@@ -137,3 +142,50 @@ def _moves(entries: Iterable[Entry], k: int) -> RankMoves:
                 moves["into_top"] += new <= k < old
                 moves["out_of_top"] += old <= k < new
     return RankMoves(**moves)
+
+
+def class_name(kind: LedgerClass, k: int) -> str:
+    return {
+        "no_candidate": "no relevant candidate",
+        "below_k": f"relevant candidate, none in the top {k}",
+        "worse": "hit, but worse",
+        "improved": "improved",
+        "tied": "tied",
+        "no_reference": "hit, with nothing to compare",
+    }[kind]
+
+
+def queries(n: int) -> str:
+    return "1 query" if n == 1 else f"{n:,} queries"
+
+
+def ledger_section(ledger: Ledger, reference: str) -> Section:
+    moves = ledger.moves
+    sentences = [
+        f"nDCG@{ledger.k} is {number(ledger.achieved)} on {queries(ledger.n)}; the best order of "
+        f"their candidates would give {number(ledger.oracle)}. So {number(ledger.candidate_gap)} "
+        f"is lost in the candidates and {number(ledger.ranking_gap)} in the ranking. "
+        "The split is arithmetic, not causal."
+    ]
+    if ledger.reference_ndcg is not None:
+        sentences.append(
+            f"Against {reference} ({number(ledger.reference_ndcg)}): {ledger.wins:,} won, "
+            f"{ledger.ties:,} tied, {ledger.losses:,} lost. Relevant documents: {moves.up:,} moved "
+            f"up ({moves.into_top:,} into the top {ledger.k}), {moves.down:,} down "
+            f"({moves.out_of_top:,} out of it), {moves.same:,} stayed."
+        )
+    if ledger.errors:
+        sentences.append(f"Left out: {queries(ledger.errors)} on which the task raised.")
+    needless = (
+        {"no_reference"} if ledger.reference_ndcg is not None else {"worse", "improved", "tied"}
+    )
+    return Section(
+        title="Ranking ledger",
+        sentences=sentences,
+        header=["Class", "Queries", "Example"],
+        rows=[
+            [class_name(kind, ledger.k), f"{n:,}", ledger.examples.get(kind, "-")]
+            for kind, n in ledger.counts.items()
+            if n or kind not in needless
+        ],
+    )

@@ -1,32 +1,25 @@
 """Two runs compared by the gate's own rule, though nothing here gates."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from pytest_evalgate.gate.pairing import comparable, pair_cases
 from pytest_evalgate.gate.regression import Comparison
-from pytest_evalgate.gate.sample import Sample, paired_sample
-from pytest_evalgate.records.diagnosis import Shift
-from pytest_evalgate.records.metric import MetricSpec
-from pytest_evalgate.records.run import Run
-from pytest_evalgate.records.settings import Settings
+from pytest_evalgate.gate.sample import Sample
+from pytest_evalgate.records.diagnosis import (
+    Diagnosis,
+    Effect,
+    Shift,
+)
 from pytest_evalgate.stats.paired import holm
+from pytest_evalgate.text.words import interval, number
 
+STATUS_MARKS = {"worse": "worse", "better": "better", "unclear": "", "too_few": "too few"}
 _STATUS: dict[str, Any] = {
     "regressed": "worse",
     "improved": "better",
     "no_change": "unclear",
     "too_few": "too_few",
 }
-
-
-def samples_between(
-    before: Run, after: Run, specs: Iterable[MetricSpec], settings: Settings
-) -> list[Sample]:
-    """One for each metric that both runs scored, in the same way, on some case."""
-    pairs = pair_cases(before, after).pairs
-    shared = (spec for spec in specs if comparable(spec, before))
-    return [sample for spec in shared if (sample := paired_sample(pairs, spec, settings)).n]
 
 
 def part_of(sample: Sample, rows: Sequence[int]) -> Sample:
@@ -67,3 +60,25 @@ def shift_of(comparison: Comparison) -> Shift:
         ci_high=high,
         p_value=sample.p_value if sample.enough else None,
     )
+
+
+def reference_name(diagnosis: Diagnosis) -> str:
+    return diagnosis.reference or "the baseline"
+
+
+def _interval_text(of: Shift | Effect) -> str:
+    return "-" if of.ci_low is None else interval(of.ci_low, of.ci_high)
+
+
+def change_cells(of: Shift | Effect) -> list[str]:
+    return [number(of.delta, signed=True), _interval_text(of)]
+
+
+def shift_row(label: str, shift: Shift) -> list[str]:
+    return [
+        label,
+        number(shift.before),
+        number(shift.after),
+        *change_cells(shift),
+        STATUS_MARKS[shift.status],
+    ]

@@ -5,19 +5,29 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from pytest_evalgate.diagnose.shifts import corrected_shifts, part_of
+from pytest_evalgate.diagnose.shifts import (
+    STATUS_MARKS,
+    change_cells,
+    corrected_shifts,
+    part_of,
+    reference_name,
+)
 from pytest_evalgate.gate.sample import Sample
-from pytest_evalgate.records.diagnosis import Slice
+from pytest_evalgate.records.diagnosis import (
+    Diagnosis,
+    Slice,
+)
 from pytest_evalgate.records.result import Finding
-from pytest_evalgate.records.run import Run
-from pytest_evalgate.records.words import clip, count, interval, listing, number
+from pytest_evalgate.records.runs import ArmRun
+from pytest_evalgate.text.sections import Section
+from pytest_evalgate.text.words import clip, count, interval, listing, number
 
 MOST_TAGS = 100
 COLLAPSE = 0.1  # of the metric's range
 TOPIC = "Collapse"
 
 
-def chosen_tags(run: Run, gated: Collection[str]) -> tuple[set[str], int]:
+def chosen_tags(run: ArmRun, gated: Collection[str]) -> tuple[set[str], int]:
     """The commonest tags and the gated ones, and how many others there are."""
     sizes = Counter(tag for case in run.cases for tag in set(case.tags))
     commonest = sorted(sizes, key=lambda tag: (-sizes[tag], tag))[:MOST_TAGS]
@@ -73,3 +83,28 @@ def collapse_findings(found: Sequence[Slice], reference: str | None) -> list[Fin
         + "A slice fails the gate only if its tag is in gated_slices."
     )
     return [Finding("warning", TOPIC, what, advice)]
+
+
+def slice_sections(diagnosis: Diagnosis, level: str) -> Iterator[Section]:
+    sentences = [
+        "Slices are exploratory unless marked gated: a lead to follow, not a verdict. "
+        "A mark of worse or better allows for the number of slices; the intervals do not."
+    ]
+    if diagnosis.tags_left_out:
+        sentences.append(f"Left out: the {count(diagnosis.tags_left_out, 'rarest tag')}.")
+    for metric in dict.fromkeys(one.shift.metric for one in diagnosis.slices):
+        own = [one for one in diagnosis.slices if one.shift.metric == metric]
+        own.sort(key=lambda s: (not s.collapsed, not s.gated, s.shift.status != "worse"))
+        yield Section(
+            title=f"Slices of {metric}, against {reference_name(diagnosis)}",
+            sentences=sentences,
+            header=["Tag", "Cases", "Change", level, "Got worse", ""],
+            rows=list(map(_slice_row, own)),
+        )
+        sentences = []
+
+
+def _slice_row(one: Slice) -> list[str]:
+    shift = one.shift
+    mark = "gated" if one.gated else "COLLAPSED" if one.collapsed else STATUS_MARKS[shift.status]
+    return [one.tag, f"{shift.n:,}", *change_cells(shift), f"{shift.worse / shift.n:.0%}", mark]

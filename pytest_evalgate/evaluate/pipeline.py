@@ -6,46 +6,46 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_evalgate.diagnose import diagnose
+from pytest_evalgate.baseline.recording import old_baseline, record
+from pytest_evalgate.baseline.references import References, load_references
+from pytest_evalgate.diagnose.analyses import diagnose
+from pytest_evalgate.diagnose.review import review
 from pytest_evalgate.evaluate.arms import Schedule, run_arms
 from pytest_evalgate.evaluate.arms.variants import planned_cells
-from pytest_evalgate.evaluate.baselines.recording import old_baseline, record
-from pytest_evalgate.evaluate.baselines.references import References, load_references
 from pytest_evalgate.evaluate.resuming import open_journal
-from pytest_evalgate.evaluate.review import review
 from pytest_evalgate.evaluate.setup import Job, listed_metrics, marked_advisory, with_shared_alpha
-from pytest_evalgate.evaluate.shards import shard_result
-from pytest_evalgate.evaluate.smoke import smoke_result
-from pytest_evalgate.evaluate.study import under_protocol
-from pytest_evalgate.evaluate.study.outcome import with_study
-from pytest_evalgate.evaluate.study.use import (
-    against_reference,
-    as_journalled,
-    begin_use,
-    finish_use,
-)
 from pytest_evalgate.files.cases import load_cases
 from pytest_evalgate.files.git import commit_of
 from pytest_evalgate.files.project import in_repository
 from pytest_evalgate.gate.conclusion import conclude
+from pytest_evalgate.gate.errors import is_outage
 from pytest_evalgate.gate.evidence import Evidence
-from pytest_evalgate.gate.faults import is_outage
 from pytest_evalgate.gate.verdict import refused_result
-from pytest_evalgate.judge.services import Services
+from pytest_evalgate.llm.clients import ModelClients
+from pytest_evalgate.protocol.outcome import with_study
+from pytest_evalgate.protocol.study import (
+    against_reference,
+    as_journalled,
+    begin_use,
+    finish_use,
+    under_protocol,
+)
 from pytest_evalgate.records.case import CaseSet, case_hash
+from pytest_evalgate.records.codec import digest
 from pytest_evalgate.records.errors import InputError, RunStopped
 from pytest_evalgate.records.metric import ANSWER_RATE
-from pytest_evalgate.records.plain import digest
 from pytest_evalgate.records.result import Finding, GateResult, Shard
-from pytest_evalgate.records.secrets import Redact, redactor
-from pytest_evalgate.records.words import count
 from pytest_evalgate.runner.arm import CANDIDATE
 from pytest_evalgate.runner.batch import Steps
 from pytest_evalgate.runner.harness import Harness
-from pytest_evalgate.runner.measure import bound
+from pytest_evalgate.runner.measure import bind_metric
 from pytest_evalgate.runner.refusals import Refusals
 from pytest_evalgate.runner.score import Scoring
 from pytest_evalgate.runner.task import Task
+from pytest_evalgate.shards import shard_result
+from pytest_evalgate.smoke import smoke_result
+from pytest_evalgate.text.sanitize import Redact, redactor
+from pytest_evalgate.text.words import count
 
 
 def evaluate(job: Job) -> Steps[GateResult]:
@@ -72,15 +72,17 @@ def _evaluate(job: Job, redact: Redact) -> Steps[GateResult]:
     plan = digest([list(hashes.items()), settings.every_config(), settings.repeats, settings.seed])
     plan = digest([plan, study.sha256]) if study else plan
     journal, resumed = open_journal(as_journalled(job), plan, redact)
-    services = Services(root=job.root, settings=settings, metrics=metrics, use_cache=mode.use_cache)
-    harness = Harness(task, settings, services, journal, len(hashes))
+    clients = ModelClients(
+        root=job.root, settings=settings, metrics=metrics, use_cache=mode.use_cache
+    )
+    harness = Harness(task, settings, clients, journal, len(hashes))
     schedule = Schedule(case_set.cases, job)
 
-    with closing(services), closing(journal):
+    with closing(clients), closing(journal):
         refusals = Refusals(harness)
         if settings.attribution == "judge":
-            services.judge  # noqa: B018 (a missing judge is an error now, not after the run)
-        metrics = [bound(metric, services) for metric in metrics]
+            clients.judge  # noqa: B018 (a missing judge is an error now, not after the run)
+        metrics = [bind_metric(metric, clients) for metric in metrics]
         judged_rag = any(metric.wants_answers for metric in metrics)
         with harness.charging(CANDIDATE):
             calling = yield from refusals.calling_for_answer(case_set.cases, judged_rag)
@@ -119,7 +121,7 @@ def _run_findings(harness: Harness) -> Iterator[Finding]:
         yield Finding("warning", "Budget", "the budget saw no model call to count", advice)
     if recalled := harness.journal.recalled:
         yield Finding("note", "Resumed", f"{count(recalled, 'output')} came from the earlier run")
-    yield from harness.services.findings()
+    yield from harness.clients.findings()
 
 
 def _result(
@@ -143,7 +145,7 @@ def _result(
         result = diagnose(result, settings)
         if settings.attribution == "judge":
             with harness.charging("review"):
-                result = review(result, harness.services)
+                result = review(result, harness.clients)
     return replace(result, costs=harness.costs())
 
 

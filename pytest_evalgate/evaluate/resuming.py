@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
+from pytest_evalgate.baseline.file import FILE_PATTERN
 from pytest_evalgate.evaluate.setup import Job
-from pytest_evalgate.files.baseline import FILE_PATTERN
 from pytest_evalgate.files.git import tree_state
-from pytest_evalgate.judge.cache import FOLDER
+from pytest_evalgate.files.project import CACHE_FOLDER
 from pytest_evalgate.records.result import Finding
-from pytest_evalgate.records.secrets import Redact
-from pytest_evalgate.records.words import listing
 from pytest_evalgate.runner.journal import Journal
+from pytest_evalgate.text.sanitize import Redact
+from pytest_evalgate.text.words import listing
 
 
 def open_journal(job: Job, plan: str, redact: Redact) -> tuple[Journal, list[Finding]]:
@@ -28,7 +28,7 @@ def open_journal(job: Job, plan: str, redact: Redact) -> tuple[Journal, list[Fin
     part = (
         "-{}-of-{}".format(*job.mode.shard) if job.mode.shard else "-smoke" * bool(job.mode.smoke)
     )
-    path = job.root / FOLDER / f"outputs-{job.baseline_path.stem}{part}.jsonl"
+    path = job.root / CACHE_FOLDER / f"outputs-{job.baseline_path.stem}{part}.jsonl"
     journal = Journal(path, tree | {"the gate's cases or config": plan}, redact)
 
     def written_by_that_run(name: str) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pytest_evalgate import metrics as built_in
-from pytest_evalgate.files.baseline import FILE_PATTERN, anchor_path, baseline_name
+from pytest_evalgate.baseline.file import FILE_PATTERN, anchor_path, baseline_name
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.metric import ANSWER_RATE, Metric, MetricSpec, metric
 from pytest_evalgate.records.result import Place

@@ -9,6 +9,7 @@ from typing import Any
 
 from pytest_evalgate.files.text import file_error, read_text, shown
 
+CACHE_FOLDER = ".evalgate_cache"
 _ROOT_MARKS = (
     "pyproject.toml",
     "pytest.toml",

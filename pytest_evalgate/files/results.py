@@ -1,14 +1,22 @@
-"""The result file."""
+"""The result file, and the copy of it that lets `evalgate explain` follow any red run."""
 
+import contextlib
 import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
-from pytest_evalgate.files.atomic import write_atomically
-from pytest_evalgate.files.text import file_error, parse_json, read_text
-from pytest_evalgate.files.versions import check_format
+from pytest_evalgate.files.project import CACHE_FOLDER, root_around
+from pytest_evalgate.files.text import (
+    check_format,
+    file_error,
+    make_ignored_folder,
+    parse_json,
+    read_text,
+    write_atomically,
+)
 from pytest_evalgate.records.codec import ShapeError, decode, encode
+from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import RESULT_FORMAT, Result
 
 _FIX = "Give the file that pytest --evalgate-json=PATH or evalgate compare --format json wrote."
@@ -50,3 +58,18 @@ def read_result(path: Path) -> Result:
         return decode(Result, data)
     except ShapeError as error:
         raise file_error(path, None, f"this is no valid result: {error}. {_FIX}") from None
+
+
+def last_result_path(folder: Path) -> Path:
+    return root_around(folder) / CACHE_FOLDER / "last-result.json"
+
+
+def keep_last_result(folder: Path, result: Result) -> None:
+    """One with no records only removes the last, which would now mislead."""
+    path = last_result_path(folder)
+    with contextlib.suppress(InputError, OSError):  # a read-only checkout does without
+        if any(gate.runs for gate in result.gates):
+            make_ignored_folder(path.parent)
+            write_result(path, result)
+        else:
+            path.unlink()

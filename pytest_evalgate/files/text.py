@@ -1,8 +1,11 @@
-"""Reads a file as text, and text as JSON. A failure names the file, the line and the fix."""
+"""Reads and writes a file as text or JSON. A failure names the file, the line and the fix."""
 
+import contextlib
 import gzip
 import json
+import os
 import re
+import tempfile
 import zlib
 from collections.abc import Iterator
 from difflib import get_close_matches
@@ -179,3 +182,49 @@ def _structure_problems(text: str) -> Iterator[tuple[int, str]]:
             if key in open_keys[-1]:
                 yield token.start(), f"the key {key!r} is given twice. Keep one of the two."
             open_keys[-1].add(key)
+
+
+class NewerFormatError(InputError):
+    """A later release wrote the file. It is whole, so it must not be recorded over."""
+
+
+def check_format(data: Any, newest: int, text: str, path: Path) -> None:
+    version = data.get("format") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > newest:
+        line = text.count("\n", 0, text.find('"format"')) + 1
+        problem = f"the file has format {version}, newer than this release can read ({newest})"
+        raise NewerFormatError(*file_error(path, line, f"{problem}. Upgrade pytest-evalgate.").args)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    # A lone surrogate becomes \udXXX, which JSON reads back as the same character.
+    data = text.encode("utf-8", "backslashreplace")
+    try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout, which can't be replaced
+            path.write_bytes(data)
+        else:
+            _replace(path.resolve(), data)
+    except OSError as error:
+        problem = f"the file can't be written ({error.strerror})"
+        raise file_error(path, None, f"{problem}. Check its path and permissions.") from None
+
+
+def _replace(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # In a folder that git ignores, since a kill leaves it behind.
+    with tempfile.TemporaryDirectory(".tmp", ".evalgate-", path.parent) as folder:
+        make_ignored_folder(Path(folder))
+        partial = Path(folder, "partial")
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+
+
+def make_ignored_folder(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with contextlib.suppress(OSError):  # a read-only cache can still be read
+        ignore = folder / ".gitignore"
+        if not (ignore.exists() and ignore.stat().st_size):  # a kill could catch it empty
+            ignore.write_bytes(b"*\n")

@@ -2,15 +2,20 @@
 
 from dataclasses import replace
 
-from pytest_evalgate.gate import history
+from pytest_evalgate.gate.base_branch import (
+    SECOND_TEST,
+    anchor_findings,
+    base_findings,
+    drops,
+    is_resampled,
+)
 from pytest_evalgate.gate.early_stop import LAST_LOOK, last_share, stop_finding
 from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.verdict import decide, with_findings
 from pytest_evalgate.records.result import Finding, GateResult
-from pytest_evalgate.records.run import Run
-from pytest_evalgate.records.runs import Base
+from pytest_evalgate.records.runs import ArmRun, Base
 from pytest_evalgate.records.settings import Settings
-from pytest_evalgate.records.words import count, listing
+from pytest_evalgate.text.words import count, listing
 
 # What a new baseline would hide, besides a drop.
 _DOUBTS = ("Margin", "Unscored")
@@ -20,15 +25,15 @@ def conclude(gate_id: str, evidence: Evidence, settings: Settings) -> GateResult
     """The figures are against the first reference that shows a drop, or else the baseline."""
     share = last_share(evidence.looks)
     result = decide(gate_id, evidence, settings, share)
-    more = [*history.base_findings(evidence, settings), *history.anchor_findings(evidence)]
+    more = [*base_findings(evidence, settings), *anchor_findings(evidence)]
     if evidence.not_run:
         return with_findings(_unfinished(result, evidence), more)
     base, own, anchor = evidence.base, evidence.baseline, evidence.anchor
-    slight = share * history.SECOND_TEST
+    slight = share * SECOND_TEST
 
     if base and base.run and own and base.accepted is None:
         # The base keeps the whole alpha, so that recording again never makes a gate easier.
-        if result.verdict == "regressed" and history.is_resampled(base.run, own, settings):
+        if result.verdict == "regressed" and is_resampled(base.run, own, settings):
             result = _against(gate_id, own, evidence, settings, slight)
         if result.verdict != "regressed":
             other = _against(gate_id, base.run, evidence, settings, share)
@@ -40,7 +45,7 @@ def conclude(gate_id: str, evidence: Evidence, settings: Settings) -> GateResult
 
     if result.verdict == "regressed":  # the run is low too, so the file is not what is wrong
         more = [finding for finding in more if finding.topic != "Lowered"]
-    if anchor and (fallen := history.drops(anchor, evidence.candidate, settings, slight)):
+    if anchor and (fallen := drops(anchor, evidence.candidate, settings, slight)):
         if result.verdict == "regressed":  # so that one command mends both
             what = f"against the anchor too, {listing(fallen)}"
             more.append(Finding("regressed", "Anchor", what, mended_by_recording=True))
@@ -53,7 +58,7 @@ def conclude(gate_id: str, evidence: Evidence, settings: Settings) -> GateResult
 
 
 def _against(
-    gate_id: str, reference: Run, evidence: Evidence, settings: Settings, share: float
+    gate_id: str, reference: ArmRun, evidence: Evidence, settings: Settings, share: float
 ) -> GateResult:
     result = decide(gate_id, replace(evidence, baseline=reference), settings, share)
     findings = [

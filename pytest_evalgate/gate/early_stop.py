@@ -4,18 +4,17 @@ import math
 from collections.abc import Callable, Set
 from dataclasses import replace
 
-from pytest_evalgate.gate import faults
-from pytest_evalgate.gate.control_outcome import is_detected
+from pytest_evalgate.gate.controls import is_detected
+from pytest_evalgate.gate.errors import regressed_without_errors, task_errors
 from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.liveness import needs_probe
 from pytest_evalgate.gate.order import Groups
 from pytest_evalgate.gate.pairing import comparable, pair_cases
 from pytest_evalgate.gate.regression import regressed_names, run_tests
 from pytest_evalgate.records.result import Finding
-from pytest_evalgate.records.run import CaseRun, Run
-from pytest_evalgate.records.runs import ControlRun, Runs
+from pytest_evalgate.records.runs import ArmRun, CaseRun, ControlRun, GateRuns
 from pytest_evalgate.records.settings import Settings
-from pytest_evalgate.records.words import count
+from pytest_evalgate.text.words import count
 
 # Shares of alpha. At 0.05, a look asks for a one-sided p under 0.0005.
 EACH_LOOK = 0.02
@@ -32,18 +31,18 @@ def for_a_look(settings: Settings) -> Settings:
     return replace(settings, test="t") if settings.test == "bootstrap" else settings
 
 
-def plainly_regressed(run: Run, baseline: Run, settings: Settings) -> bool:
+def clearly_regressed(run: ArmRun, baseline: ArmRun, settings: Settings) -> bool:
     """Also without the cases that failed: a few errors must not end a run."""
     pairs, settings = pair_cases(baseline, run).pairs, for_a_look(settings)
     specs = [spec for spec in run.metrics if comparable(spec, baseline)]
     regressed = regressed_names(run_tests(pairs, specs, settings, EACH_LOOK))
-    if regressed and faults.task_errors(run):
-        regressed &= faults.regressed_without_errors(pairs, specs, settings, EACH_LOOK)
+    if regressed and task_errors(run):
+        regressed &= regressed_without_errors(pairs, specs, settings, EACH_LOOK)
     return bool(regressed)
 
 
-def plainly_detected(
-    arm: ControlRun, candidate: Run, baseline: Run | None, settings: Settings
+def clearly_detected(
+    arm: ControlRun, candidate: ArmRun, baseline: ArmRun | None, settings: Settings
 ) -> bool:
     if arm.control.expect == "not_worse":  # its point is that nothing falls, which takes all cases
         return False
@@ -52,22 +51,25 @@ def plainly_detected(
     return is_detected(arm, evidence, constant, for_a_look(settings), EACH_LOOK)
 
 
-def replay(
-    run: Run, stages: Groups, is_plain: Callable[[Run], bool], allowed_errors: float = math.inf
-) -> tuple[Run | None, int]:
+def simulate_stop(
+    run: ArmRun,
+    stages: Groups,
+    can_stop: Callable[[ArmRun], bool],
+    allowed_errors: float = math.inf,
+) -> tuple[ArmRun | None, int]:
     """What a run that could stop would have kept (None: everything), and how often it looked."""
     reached: set[str] = set()
     for looks, stage in enumerate(stages[:-1], 1):
         reached.update(stage)
         so_far = _only(run, reached)
-        if len(faults.task_errors(so_far)) > allowed_errors:  # an outage ends the looking
+        if len(task_errors(so_far)) > allowed_errors:  # an outage ends the looking
             return None, looks - 1
-        if is_plain(so_far):
+        if can_stop(so_far):
             return so_far, looks
     return None, len(stages) - 1
 
 
-def _only(run: Run, ids: Set[str]) -> Run:
+def _only(run: ArmRun, ids: Set[str]) -> ArmRun:
     cases = [case for case in run.cases if case.id in ids]
     tracebacks = {
         source: text
@@ -82,7 +84,7 @@ def failed_in(case: CaseRun, source: str) -> bool:
     return any(source in trial.metric_errors for trial in case.trials) if source else case.errored
 
 
-def stop_finding(runs: Runs) -> Finding:
+def stop_finding(runs: GateRuns) -> Finding:
     done = len(runs.candidate.cases)
     return Finding(
         "note",

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pytest_evalgate.gate.pairing import Pairing
 from pytest_evalgate.gate.regression import Comparison
 from pytest_evalgate.records.result import Finding
-from pytest_evalgate.records.views import applies, overall_mean
-from pytest_evalgate.records.words import count, listing, number
+from pytest_evalgate.records.runs import applies, overall_mean
+from pytest_evalgate.text.words import count, listing, number
 
 
 def failure_headline(findings: Sequence[Finding]) -> str:

@@ -7,10 +7,9 @@ from pytest_evalgate.gate.pairing import Pairing
 from pytest_evalgate.gate.sample import Sample
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import Finding
-from pytest_evalgate.records.run import CaseRun
+from pytest_evalgate.records.runs import CaseRun, applies, mean, overall_mean, trial_values
 from pytest_evalgate.records.settings import Settings, for_metric
-from pytest_evalgate.records.views import applies, mean, overall_mean, trial_values
-from pytest_evalgate.records.words import count, listing, number
+from pytest_evalgate.text.words import count, listing, number
 
 _ROUNDING = 1e-9
 

@@ -7,12 +7,11 @@ from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.pairing import comparable
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import ControlResult, Finding, Level, Liveness
-from pytest_evalgate.records.run import Run
-from pytest_evalgate.records.views import constant_value, own_values
-from pytest_evalgate.records.words import listing, number
+from pytest_evalgate.records.runs import ArmRun, constant_value, own_values
+from pytest_evalgate.text.words import listing, number
 
 
-def needs_probe(spec: MetricSpec, arms: Sequence[Run]) -> bool:
+def needs_probe(spec: MetricSpec, arms: Sequence[ArmRun]) -> bool:
     """Costs are measured, not judged, and an empty output is a refusal by definition."""
     if spec.reads == "cost" or spec.name == ANSWER_RATE:
         return False
@@ -107,7 +106,7 @@ def _describe(
     return "warning", "Flat", f"{{is}} saturated: {always}", advice
 
 
-def _id_example(run: Run) -> str:
+def _id_example(run: ArmRun) -> str:
     """A ranking that never hits usually names its documents in another way than the cases do."""
     for case in run.cases:
         if case.relevant and (output := case.trials[0].output) and output.ranking:

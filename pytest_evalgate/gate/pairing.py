@@ -7,9 +7,8 @@ from typing import Any
 
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import Finding
-from pytest_evalgate.records.run import CaseRun, Run
-from pytest_evalgate.records.views import applies
-from pytest_evalgate.records.words import clip, count, listing
+from pytest_evalgate.records.runs import ArmRun, CaseRun, applies
+from pytest_evalgate.text.words import clip, count, listing
 
 # With less of the baseline left than this, the rest is a different test.
 LEAST_KEPT = 0.8
@@ -28,7 +27,7 @@ class Pairing:
         return paired + [case for case in (*self.added, *self.edited) if applies(name, case)]
 
 
-def pair_cases(baseline: Run | None, current: Run, not_run: Sequence[str] = ()) -> Pairing:
+def pair_cases(baseline: ArmRun | None, current: ArmRun, not_run: Sequence[str] = ()) -> Pairing:
     unmatched = {case.id: case for case in baseline.cases} if baseline else {}
     for case_id in not_run:
         unmatched.pop(case_id, None)
@@ -48,7 +47,7 @@ def _differ(before: str | None, after: str | None) -> bool:
     return before is not None and after is not None and before != after
 
 
-def comparable(spec: MetricSpec, baseline: Run | None) -> bool:
+def comparable(spec: MetricSpec, baseline: ArmRun | None) -> bool:
     recorded = baseline.spec(spec.name) if baseline else None
     return recorded is not None and not _differ(recorded.fingerprint, spec.fingerprint)
 
@@ -75,7 +74,7 @@ def case_findings(pairing: Pairing, not_run: int, fix: str) -> Iterator[Finding]
         yield Finding("warning", "Cases", changes, "These are left out of the comparison.")
 
 
-def metric_findings(baseline: Run, current: Run, fix: str) -> Iterator[Finding]:
+def metric_findings(baseline: ArmRun, current: ArmRun, fix: str) -> Iterator[Finding]:
     for spec in current.metrics:
         recorded = baseline.spec(spec.name)
         if recorded is None:
@@ -104,7 +103,7 @@ def metric_findings(baseline: Run, current: Run, fix: str) -> Iterator[Finding]:
             )
 
 
-def model_findings(baseline: Run, current: Run) -> Iterator[Finding]:
+def model_findings(baseline: ArmRun, current: ArmRun) -> Iterator[Finding]:
     for asked, served in current.models.items():
         if (before := baseline.models.get(asked, served)) != served:
             what = f"{asked} is now served as {served}; in the baseline it was {before}"

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pytest_evalgate.gate.sample import Pair, Sample, paired_sample
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import Finding, Status
+from pytest_evalgate.records.runs import View
 from pytest_evalgate.records.settings import Settings, for_metric
-from pytest_evalgate.records.views import View
-from pytest_evalgate.records.words import count, interval, number, p_text
 from pytest_evalgate.stats.paired import holm
+from pytest_evalgate.text.words import count, interval, number, p_text
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -6,18 +6,20 @@ from functools import cached_property
 
 import numpy as np
 
+from pytest_evalgate.gate.pairing import comparable, pair_cases
 from pytest_evalgate.records.metric import MetricSpec
-from pytest_evalgate.records.run import CaseRun
+from pytest_evalgate.records.runs import ArmRun, CaseRun, View, applies, mean, trial_values
 from pytest_evalgate.records.settings import Settings, for_metric
-from pytest_evalgate.records.views import View, applies, mean, trial_values
-from pytest_evalgate.stats.binary import mcnemar_p, tango_lower_bound, unseen_share
 from pytest_evalgate.stats.paired import (
     Clusters,
     Floats,
     PairedMean,
     cluster_numbers,
     differences,
+    mcnemar_p,
     paired_mean,
+    tango_lower_bound,
+    unseen_share,
 )
 from pytest_evalgate.stats.power import breaks_needed, detectable_change
 from pytest_evalgate.stats.resample import Bootstrap, bootstrap, permutation_p
@@ -199,3 +201,12 @@ def sample_by(
     return Sample(
         spec=spec, settings=settings, pairs=kept, repeats_before=befores, repeats_after=afters
     )
+
+
+def samples_between(
+    before: ArmRun, after: ArmRun, specs: Iterable[MetricSpec], settings: Settings
+) -> list[Sample]:
+    """One for each metric that both runs scored, in the same way, on some case."""
+    pairs = pair_cases(before, after).pairs
+    shared = (spec for spec in specs if comparable(spec, before))
+    return [sample for spec in shared if (sample := paired_sample(pairs, spec, settings)).n]

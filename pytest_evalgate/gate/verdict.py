@@ -4,12 +4,30 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
-from pytest_evalgate.gate import faults, figures, limits, liveness, strength
-from pytest_evalgate.gate.caution import caution_findings
-from pytest_evalgate.gate.control_findings import control_findings
-from pytest_evalgate.gate.control_outcome import judge_control
+from pytest_evalgate.gate.controls import control_findings, judge_control
+from pytest_evalgate.gate.errors import (
+    caused_by_errors_findings,
+    is_outage,
+    metric_error_findings,
+    regressed_without_errors,
+    task_errors,
+    task_findings,
+)
 from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.headline import case_count, failure_headline, pass_headline
+from pytest_evalgate.gate.limits import (
+    broken_cases,
+    broken_findings,
+    floor_findings,
+    must_pass_findings,
+)
+from pytest_evalgate.gate.liveness import broken_metrics, classify, dead_metrics, liveness_findings
+from pytest_evalgate.gate.metric_result import (
+    metric_result,
+    refusal_findings,
+    repeat_findings,
+    worst_cases,
+)
 from pytest_evalgate.gate.pairing import (
     Pairing,
     case_findings,
@@ -26,7 +44,16 @@ from pytest_evalgate.gate.regression import (
     regressed_names,
     run_tests,
 )
-from pytest_evalgate.gate.worst import worst_cases
+from pytest_evalgate.gate.sensitivity import (
+    blind_findings,
+    caution_findings,
+    could_fall,
+    lost_score_findings,
+    sensitivity_findings,
+    slice_findings,
+    small_suite_findings,
+    unproven_findings,
+)
 from pytest_evalgate.records.result import Finding, GateResult, Level, overall_verdict
 from pytest_evalgate.records.settings import Settings
 
@@ -37,12 +64,12 @@ def decide(gate_id: str, evidence: Evidence, settings: Settings, share: float = 
     """When recording, the candidate is also the baseline: could this gate pass at all?"""
     run, baseline = evidence.candidate, evidence.baseline
     pairing = pair_cases(baseline, run, evidence.not_run)
-    outage = faults.is_outage(run, settings)
+    outage = is_outage(run, settings)
 
-    dead = liveness.dead_metrics(evidence)
-    meaningless = liveness.broken_metrics(evidence, dead)
+    dead = dead_metrics(evidence)
+    meaningless = broken_metrics(evidence, dead)
     controls = [judge_control(arm, evidence, dead, settings) for arm in evidence.controls]
-    alive = liveness.classify(evidence, dead, controls)
+    alive = classify(evidence, dead, controls)
 
     recorded = [spec for spec in run.metrics if comparable(spec, baseline)]
     tested = run_tests(pairing.pairs, recorded, settings, share)
@@ -53,39 +80,37 @@ def decide(gate_id: str, evidence: Evidence, settings: Settings, share: float = 
     trusted_slices = [c for c in slices if c.sample.spec.name not in meaningless]
     trusted = [c for c in compared if c.name not in meaningless]
     trusted_specs = [spec for spec in run.metrics if spec.name not in meaningless]
-    able = [c for c in compared if strength.could_fall(c, alive)]
+    able = [c for c in compared if could_fall(c, alive)]
 
     drops, regressed = _drop_findings(trusted + trusted_slices, pairing, evidence, settings, share)
-    must_pass, failed = limits.must_pass_findings(trusted_specs, evidence, settings, outage)
-    broken = limits.broken_cases([c.sample for c in trusted], outage)
+    must_pass, failed = must_pass_findings(trusted_specs, evidence, settings, outage)
+    broken = broken_cases([c.sample for c in trusted], outage)
     findings = [
         *drops,
-        *limits.floor_findings(
-            () if evidence.not_run else trusted_specs, pairing, settings, outage
-        ),
+        *floor_findings(() if evidence.not_run else trusted_specs, pairing, settings, outage),
         *must_pass,
-        *limits.broken_findings(broken, settings),
+        *broken_findings(broken, settings),
         *evidence.findings,
-        *faults.task_findings(run, settings),
-        *faults.metric_error_findings(
+        *task_findings(run, settings),
+        *metric_error_findings(
             run, pairing.pairs, [c.sample.spec for c in trusted], regressed, settings
         ),
         *_change_findings(pairing, evidence),
-        *liveness.liveness_findings(evidence, alive, meaningless),
+        *liveness_findings(evidence, alive, meaningless),
         *(() if evidence.not_run else control_findings(evidence.controls, controls, settings)),
-        *figures.refusal_findings(evidence),
+        *refusal_findings(evidence),
         *caution_findings(trusted + trusted_slices),
     ]
     for comparison in trusted:
-        findings += strength.lost_score_findings(comparison, pairing)
+        findings += lost_score_findings(comparison, pairing)
     # Where the run is already invalid, its weakness is only a consequence.
     if not evidence.not_run and all(finding.level != "invalid" for finding in findings):
-        findings += strength.blind_findings(compared, alive, evidence)
-        findings += strength.slice_findings(slices, evidence, settings)
+        findings += blind_findings(compared, alive, evidence)
+        findings += slice_findings(slices, evidence, settings)
         for comparison in trusted:
-            findings += strength.sensitivity_findings(comparison, evidence.recording)
-        findings += strength.unproven_findings(evidence, regressed)
-        findings += strength.small_suite_findings(able if evidence.recording else (), run, settings)
+            findings += sensitivity_findings(comparison, evidence.recording)
+        findings += unproven_findings(evidence, regressed)
+        findings += small_suite_findings(able if evidence.recording else (), run, settings)
 
     result = from_findings(gate_id, findings)
     proven = any(control.outcome == "detected" for control in controls)
@@ -96,8 +121,7 @@ def decide(gate_id: str, evidence: Evidence, settings: Settings, share: float = 
         result,
         headline=headline,
         metrics=[
-            figures.metric_result(c, alive[c.sample.spec.name], pairing, run)
-            for c in comparisons + slices
+            metric_result(c, alive[c.sample.spec.name], pairing, run) for c in comparisons + slices
         ],
         controls=controls,
         worst=worst_cases(
@@ -106,7 +130,7 @@ def decide(gate_id: str, evidence: Evidence, settings: Settings, share: float = 
             failed or (() if regressed else broken),
         ),
         cases=len(run.cases),
-        errors=len(faults.task_errors(run)),
+        errors=len(task_errors(run)),
         broken=broken,
         added=[case.id for case in pairing.added] if baseline else [],
         removed=[case.id for case in pairing.removed],
@@ -157,16 +181,14 @@ def _drop_findings(
     """The findings, and the metrics that fail the gate. An outage alone fails none."""
     regressed = regressed_names(comparisons)
     vanished: set[str] = set()
-    if regressed and faults.task_errors(evidence.candidate):
+    if regressed and task_errors(evidence.candidate):
         specs = [c.sample.spec for c in comparisons if c.sample.tag is None]
-        vanished = regressed - faults.regressed_without_errors(
-            pairing.pairs, specs, settings, share
-        )
-        if faults.is_outage(evidence.candidate, settings):
+        vanished = regressed - regressed_without_errors(pairing.pairs, specs, settings, share)
+        if is_outage(evidence.candidate, settings):
             regressed -= vanished
     findings = [drop_finding(c, c.name in vanished) for c in comparisons if c.name in regressed]
     if not all(case.errored for case in evidence.candidate.cases):
-        findings += faults.caused_by_errors_findings(vanished)
+        findings += caused_by_errors_findings(vanished)
     for comparison in comparisons:
         findings += near_miss_findings(comparison)
     return findings, regressed
@@ -182,7 +204,7 @@ def _change_findings(pairing: Pairing, evidence: Evidence) -> list[Finding]:
     return [
         *case_findings(pairing, len(evidence.not_run), fix),
         *metric_findings(baseline, run, fix),
-        *figures.repeat_findings(pairing),
+        *repeat_findings(pairing),
         *model_findings(baseline, run),
         *config_findings(baseline.config, run.config),
     ]

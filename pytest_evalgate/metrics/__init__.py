@@ -2,15 +2,19 @@
 
 from pytest_evalgate.metrics.answers import contains, exact_match, token_f1
 from pytest_evalgate.metrics.formats import json_schema, regex
-from pytest_evalgate.metrics.judged import (
+from pytest_evalgate.metrics.judged.criteria import judged_refusal, rubric
+from pytest_evalgate.metrics.judged.rag import (
     answer_correctness,
     answer_relevancy,
     context_precision,
     context_recall,
     faithfulness,
 )
-from pytest_evalgate.metrics.judged.criteria import judged_refusal, rubric
-from pytest_evalgate.metrics.local import embedding_relevancy, entailment, semantic_similarity
+from pytest_evalgate.metrics.local.factories import (
+    embedding_relevancy,
+    entailment,
+    semantic_similarity,
+)
 from pytest_evalgate.metrics.quantities import numeric
 from pytest_evalgate.metrics.ranking import hit_rate, map, mrr, ndcg, precision, recall
 from pytest_evalgate.metrics.spending import calls, cost, latency, tokens

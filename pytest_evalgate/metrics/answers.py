@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from pytest_evalgate.metrics.checks import check_switches, text_of
-from pytest_evalgate.metrics.json_text import parse_json, same_json
-from pytest_evalgate.metrics.tokens import fold, tokenize
-from pytest_evalgate.records.case import Case, Output, acceptable_answers
+from pytest_evalgate.metrics.json_text import parse_model_json, same_json
+from pytest_evalgate.metrics.tokenizer import fold, tokenize
+from pytest_evalgate.records.case import Case, Output, acceptable_answers, text_of
+from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.records.errors import InputError
-from pytest_evalgate.records.metric import Metric, MetricFunction, make_spec
-from pytest_evalgate.records.plain import plain
+from pytest_evalgate.records.metric import Metric, MetricFunction, check_switches, make_spec
 
 
 def exact_match(
@@ -87,7 +86,7 @@ def contains(
         if not wanted:
             return None
         said = text_of(output, spec.name)
-        return float(any(holds(said, plain(answer)) for answer in wanted) != absent)
+        return float(any(holds(said, to_jsonable(answer)) for answer in wanted) != absent)
 
     return Metric(spec=spec, function=score, builtin=True, quality=text is None and not absent)
 
@@ -98,7 +97,7 @@ def _best_match(name: str, compare: Callable[[str, Any], float]) -> MetricFuncti
         if not answers:
             return None
         text = text_of(output, name)
-        return float(max(compare(text, plain(answer)) for answer in answers))
+        return float(max(compare(text, to_jsonable(answer)) for answer in answers))
 
     return score
 
@@ -139,7 +138,7 @@ def _is_same_value(text: str, answer: Any) -> bool:
     if isinstance(answer, str):
         return False
     try:
-        return same_json(parse_json(text), answer)
+        return same_json(parse_model_json(text), answer)
     except ValueError:
         return False
 

@@ -8,12 +8,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pytest_evalgate.metrics.checks import check_switches, text_of
-from pytest_evalgate.metrics.json_text import parse_json
-from pytest_evalgate.records.case import Case, Output
+from pytest_evalgate.metrics.json_text import parse_model_json
+from pytest_evalgate.records.case import Case, Output, text_of
+from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.records.errors import InputError
-from pytest_evalgate.records.metric import Metric, Score, make_spec
-from pytest_evalgate.records.plain import plain
+from pytest_evalgate.records.metric import Metric, Score, check_switches, make_spec
 
 _LONGEST_REASON = 200
 
@@ -77,7 +76,7 @@ def json_schema(
         first_problem = checker()
         text = text_of(output, name)
         try:
-            value = parse_json(text)
+            value = parse_model_json(text)
         except ValueError as error:
             return Score(0.0, f"not JSON: {error}")
         problem = first_problem(value)
@@ -92,7 +91,7 @@ def _schema_source(schema: object) -> dict[str, Any] | Path | None:
     if schema is None:
         return None
     if isinstance(schema, Mapping):
-        return dict(plain(schema))
+        return dict(to_jsonable(schema))
     is_path_text = isinstance(schema, str) and not re.match(r"\s*(\{|\w+://|$)", schema)
     if is_path_text or isinstance(schema, os.PathLike):
         return Path(schema)  # type: ignore[arg-type]

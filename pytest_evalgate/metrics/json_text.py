@@ -5,7 +5,7 @@ import re
 from typing import Any, NoReturn
 
 
-def parse_json(text: str) -> Any:
+def parse_model_json(text: str) -> Any:
     """Strict JSON, which may sit in one Markdown code fence. Raises ValueError otherwise."""
     try:
         return json.loads(_without_fence(text.strip()), parse_constant=_reject_constant)

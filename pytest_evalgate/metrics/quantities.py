@@ -6,12 +6,11 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal
 
-from pytest_evalgate.metrics.checks import check_switches, text_of
-from pytest_evalgate.metrics.tokens import drop_thousands_commas, fold
-from pytest_evalgate.records.case import Case, Output, acceptable_answers
+from pytest_evalgate.metrics.tokenizer import drop_thousands_commas, fold
+from pytest_evalgate.records.case import Case, Output, acceptable_answers, text_of
+from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.records.errors import InputError
-from pytest_evalgate.records.metric import Metric, Score, make_spec
-from pytest_evalgate.records.plain import plain
+from pytest_evalgate.records.metric import Metric, Score, check_switches, make_spec
 
 Pick = Literal["first", "last"]
 
@@ -49,7 +48,7 @@ def numeric(
         return abs(found - target) <= max(absolute, max(relative, rounding) * abs(target))
 
     def score(case: Case, output: Output) -> Score | None:
-        answers = [plain(answer) for answer in acceptable_answers(case)]
+        answers = [to_jsonable(answer) for answer in acceptable_answers(case)]
         targets = [n for answer in answers if (n := _expected_number(answer, pick)) is not None]
         if not targets and "" not in answers:
             return None

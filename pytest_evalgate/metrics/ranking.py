@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
 
-from pytest_evalgate.metrics.checks import check_switches, ranking_of
-from pytest_evalgate.records.case import Case, Output
+from pytest_evalgate.records.case import Case, Output, ranking_of
 from pytest_evalgate.records.errors import InputError
-from pytest_evalgate.records.metric import Metric, make_spec
+from pytest_evalgate.records.metric import Metric, check_switches, make_spec
 
 # Each takes the grades of the ranked documents, then those of all the relevant ones.
 # A document that is not relevant has grade 0.

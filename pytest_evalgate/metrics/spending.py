@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from pytest_evalgate.metrics.checks import check_switches
 from pytest_evalgate.records.case import Case, Output
-from pytest_evalgate.records.metric import Metric, Scorer, make_spec
-from pytest_evalgate.records.usage import Usage, usages
+from pytest_evalgate.records.cost import Usage, usages
+from pytest_evalgate.records.metric import Metric, Scorer, check_switches, make_spec
 
 
 def latency(*, name: str = "latency", advisory: bool = True) -> Metric:
@@ -47,8 +46,8 @@ def cost(*, name: str = "cost", advisory: bool = False) -> Metric:
     def total(output: Output, price: Callable[..., float | None] = lambda *_: None) -> float:
         return sum(_money(call, price) for call in _calls(output, name))
 
-    def prepare(services: Any) -> Scorer:
-        return Scorer(score=lambda case, output, repeat: total(output, services.meter.price))
+    def prepare(clients: Any) -> Scorer:
+        return Scorer(score=lambda case, output, repeat: total(output, clients.meter.price))
 
     return replace(_cost_metric("cost", name, advisory, total), prepare=prepare)
 

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from pytest_evalgate.metrics.checks import check_switches
 from pytest_evalgate.metrics.json_text import same_json
-from pytest_evalgate.metrics.tools_calls import Call, expected_calls, made_calls
+from pytest_evalgate.metrics.tool_calls import Call, expected_calls, made_calls
 from pytest_evalgate.records.case import Case, Output, supplied
+from pytest_evalgate.records.codec import as_text
 from pytest_evalgate.records.errors import InputError
-from pytest_evalgate.records.metric import Metric, Score, make_spec
-from pytest_evalgate.records.plain import as_text
-from pytest_evalgate.records.words import clip, listing
+from pytest_evalgate.records.metric import Metric, Score, check_switches, make_spec
+from pytest_evalgate.text.words import clip, listing
 
 _FIELD = "expected_tools"
 

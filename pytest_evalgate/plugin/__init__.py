@@ -54,10 +54,10 @@ def pytest_configure(config: pytest.Config) -> None:
     given = (config.getoption(f"--evalgate{suffix}") for suffix, *_ in _RUNNING)
     running = any(value is not None and value is not False for value in given)
     if running or config.getoption("evalgate_prune") or config.getoption("evalgate_accept"):
-        from pytest_evalgate.records.collector import collector_paused
+        from pytest_evalgate.records.codec import gc_paused
 
-        with collector_paused():
-            from pytest_evalgate.plugin.assembly import register
+        with gc_paused():
+            from pytest_evalgate.plugin.options import register
 
         register(config, running)
 

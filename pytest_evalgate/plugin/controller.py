@@ -2,23 +2,23 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
-from pytest_evalgate.evaluate.publish import to_github, write_files
 from pytest_evalgate.evaluate.setup import Mode
-from pytest_evalgate.files.last_result import keep_last_result
+from pytest_evalgate.files.results import keep_last_result
 from pytest_evalgate.gate.verdict import with_findings
-from pytest_evalgate.plugin.census import Census, CensusTaker, inventories
-from pytest_evalgate.plugin.options import output_paths
-from pytest_evalgate.plugin.replay import make_warnings_safe
-from pytest_evalgate.plugin.upkeep import upkeep
+from pytest_evalgate.plugin.orphans import Census, CensusTaker, inventories, upkeep
+from pytest_evalgate.plugin.redact_output import redact_warnings
 from pytest_evalgate.plugin.worker import shared_name
 from pytest_evalgate.records.codec import decode
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import Finding, GateResult, Result, make_result
+from pytest_evalgate.report.publish import to_github, write_files
 from pytest_evalgate.report.terminal import terminal_report
 
+_FORMATS = ("json", "html", "csv")
 MOST_GATES_WITHOUT_SHARING = 3
 
 _NO_GATE = (
@@ -73,7 +73,7 @@ class Controller:
             return
         if session.exitstatus == pytest.ExitCode.USAGE_ERROR:
             return
-        make_warnings_safe(self._config)
+        redact_warnings(self._config)
         gates = _without_clashes(list((self._planned | self._excused | self._finished).values()))
         reasons, remarks = list(dict.fromkeys(self._reasons)), list[str]()
         if not reasons and session.exitstatus != pytest.ExitCode.INTERRUPTED:
@@ -130,3 +130,15 @@ def _false_alarm_warnings(gates: list[GateResult]) -> list[str]:
         f"With {len(unshared)} gates, up to {rate:.0%} of runs of an unchanged but noisy system "
         "raise a false alarm. Set share_alpha = true in [tool.evalgate] to prevent that."
     ]
+
+
+def output_paths(config: pytest.Config) -> dict[str, Path]:
+    paths = {}
+    for kind in _FORMATS:
+        option = f"--evalgate-{kind}"
+        if (given := config.getoption(option)) is None:
+            continue
+        path = paths[kind] = config.invocation_params.dir / Path(given).expanduser()
+        if path.is_dir() or path.suffix == ".py":  # a forgotten value takes the next argument
+            raise pytest.UsageError(f"{option} needs a file to write, not {given!r}: {option}=PATH")
+    return paths

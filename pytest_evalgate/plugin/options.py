@@ -1,14 +1,28 @@
-"""Checks the command line, and says what it asks for."""
+"""Checks the command line, and registers the plugin objects that it calls for."""
 
 import os
 import re
-from pathlib import Path
 
 import pytest
 
 from pytest_evalgate.evaluate.setup import Mode
+from pytest_evalgate.plugin import WORKER
+from pytest_evalgate.plugin.controller import Controller, output_paths
+from pytest_evalgate.plugin.orphans import CensusTaker, Pruner
+from pytest_evalgate.plugin.worker import Worker
 
-_FORMATS = ("json", "html", "csv")
+
+def register(config: pytest.Config, running: bool) -> None:
+    mode, taker, plugins = mode_of(config), CensusTaker(config), config.pluginmanager
+    plugins.register(taker, "evalgate-census")
+    if not running:
+        plugins.register(Pruner(config, mode, taker), "evalgate-pruner")
+        return
+    plugins.register(Worker(config, mode, taker), WORKER)
+    if not hasattr(config, "workerinput"):
+        plugins.register(Controller(config, mode, taker), "evalgate-controller")
+
+
 _CONFLICTS = {
     "smoke": ("update", "anchor", "shard", "prune"),
     "shard": ("anchor", "accept", "prune"),
@@ -34,18 +48,6 @@ def mode_of(config: pytest.Config) -> Mode:
         use_cache=not given.evalgate_no_cache,
         outputs=list(output_paths(config).values()),
     )
-
-
-def output_paths(config: pytest.Config) -> dict[str, Path]:
-    paths = {}
-    for kind in _FORMATS:
-        option = f"--evalgate-{kind}"
-        if (given := config.getoption(option)) is None:
-            continue
-        path = paths[kind] = config.invocation_params.dir / Path(given).expanduser()
-        if path.is_dir() or path.suffix == ".py":  # a forgotten value takes the next argument
-            raise pytest.UsageError(f"{option} needs a file to write, not {given!r}: {option}=PATH")
-    return paths
 
 
 def _refuse_conflicts(config: pytest.Config) -> None:

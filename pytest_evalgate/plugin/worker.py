@@ -13,10 +13,16 @@ import pytest
 from pytest_evalgate.evaluate.setup import Mode
 from pytest_evalgate.gate.verdict import refused_result
 from pytest_evalgate.plugin import is_gate
-from pytest_evalgate.plugin.census import CensusTaker
-from pytest_evalgate.plugin.fixture import RESULT, EvalGate, failure_line
-from pytest_evalgate.plugin.identity import gate_id, place_of, root_of
-from pytest_evalgate.plugin.replay import make_replay_safe
+from pytest_evalgate.plugin.fixture import (
+    RESULT,
+    EvalGate,
+    failure_line,
+    gate_id,
+    place_of,
+    root_of,
+)
+from pytest_evalgate.plugin.orphans import CensusTaker
+from pytest_evalgate.plugin.redact_output import redact_report
 from pytest_evalgate.records.codec import encode
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import GateResult
@@ -86,7 +92,7 @@ class Worker:
             vars(report)["evalgate_census"] = json.dumps(encode(self._taker.census))
         if self._in_test_body or not (is_gate(item) or _FIXTURE_USED in item.stash):
             return report
-        make_replay_safe(report)
+        redact_report(report)
         if report.when == "call" or (report.when == "setup" and not report.passed):
             self._attach(item, report)
         return report

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from pytest_evalgate.records.plain import digest
+from pytest_evalgate.records.codec import digest
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -54,6 +54,8 @@ class NotSupplied(list[Any]):
 class Output:
     """What the task produced for one case. Every field is optional."""
 
+    OMITS_DEFAULTS = True  # in JSON, where there is one for each case
+
     text: str | None = None
     _: KW_ONLY
     contexts: Sequence[str] = field(default_factory=NotSupplied)
@@ -98,3 +100,21 @@ def _own_list(name: str, given: Any) -> list[Any]:
 def supplied(items: Sequence[Any]) -> bool:
     """Whether the task set this field of its output, even to an empty list."""
     return not isinstance(items, NotSupplied)
+
+
+def text_of(output: Output, metric_name: str) -> str:
+    if output.text is None:
+        raise ValueError(
+            f"{metric_name} reads output.text, which the task did not supply. "
+            "Return a str, or Output(text=...)."
+        )
+    return output.text
+
+
+def ranking_of(output: Output, metric_name: str) -> Sequence[str]:
+    if not supplied(output.ranking):
+        raise ValueError(
+            f"{metric_name} reads output.ranking, which the task did not supply. "
+            "Return Output(ranking=[...]) with document ids, best first."
+        )
+    return output.ranking

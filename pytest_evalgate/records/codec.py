@@ -1,22 +1,76 @@
-"""Records to JSON data and back, driven by their annotations."""
+"""Values and records as strict JSON data and back, and hashes that every machine agrees on."""
 
 import dataclasses
+import datetime
+import gc
+import hashlib
+import json
 import math
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
+from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
 from functools import cache
+from pathlib import PurePath
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from uuid import UUID
 
-from pytest_evalgate.records.case import NotSupplied, Output
-from pytest_evalgate.records.collector import collector_paused
-from pytest_evalgate.records.plain import plain
-from pytest_evalgate.records.run import CaseRun, Trial
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+
+
+def to_jsonable(value: Any) -> Any:
+    """`value` as JSON data. An opaque object becomes its name: its repr may hold an address."""
+    if value is None or type(value) is str:
+        return value
+    if isinstance(value, (list, tuple)):
+        return [to_jsonable(item) for item in value]
+    if type(value) is dict:  # before the slow checks below
+        return {str(key): to_jsonable(item) for key, item in value.items()}
+    if isinstance(value, Enum):
+        return to_jsonable(value.value)
+    if isinstance(value, (str, int)):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return to_jsonable(dict(value.items()))
+    if isinstance(value, Set):
+        return sorted((to_jsonable(item) for item in value), key=repr)
+    return _object_as_jsonable(value)
+
+
+def _object_as_jsonable(value: Any) -> Any:
+    if hasattr(value, "__qualname__"):
+        return f"<{value.__qualname__}>"
+    if isinstance(value, PurePath):
+        return value.as_posix()
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        return str(value)
+    if isinstance(value, Decimal | Fraction | UUID):
+        return str(value)
+    if isinstance(value, bytes):
+        return f"<sha256 {hashlib.sha256(value).hexdigest()}>"
+    if dataclasses.is_dataclass(value):
+        return {f.name: to_jsonable(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    for converter in ("model_dump", "tolist"):  # pydantic, numpy
+        if hasattr(type(value), converter):
+            return to_jsonable(getattr(value, converter)())
+    return f"<{type(value).__qualname__}>"
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(to_jsonable(value), ensure_ascii=False)
+
+
+def digest(value: Any, length: int = 12) -> str:
+    return hashlib.sha256(_CANONICAL.encode(to_jsonable(value)).encode()).hexdigest()[:length]
+
 
 Record = TypeVar("Record")
 Decoder = Callable[[Any], Any]
 
-# There is one of these for each case, so their defaults are left out.
-SPARSE = (CaseRun, Trial, Output)
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 
 
@@ -40,7 +94,7 @@ def encode(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [encode(item) for item in value]
     if type(value).__module__.startswith("pytest_evalgate."):
-        sparse = isinstance(value, SPARSE)
+        sparse = getattr(value, "OMITS_DEFAULTS", False)
         return {
             name: encode(item)
             for name, default in defaults(cast(Any, type(value))).items()
@@ -48,12 +102,12 @@ def encode(value: Any) -> Any:
                 ((item := getattr(value, name)) is default or _is_empty(item, default)) and sparse
             )
         }
-    return plain(value)
+    return to_jsonable(value)
 
 
 def _is_empty(value: Any, default: Any) -> bool:
-    if isinstance(default, NotSupplied):
-        return isinstance(value, NotSupplied)
+    if isinstance(default, list):  # an output's field that was never set, unlike an empty one
+        return type(value) is type(default)
     return isinstance(default, (tuple, dict)) and not value
 
 
@@ -68,7 +122,7 @@ def defaults(record: type) -> dict[str, Any]:
 
 def decode(record: type[Record], data: Any) -> Record:
     """Fields that this version does not know are passed over."""
-    with collector_paused():
+    with gc_paused():
         return cast(Record, _decoder(cast(Any, record))(data))
 
 
@@ -156,3 +210,15 @@ def _checked(data: Any, fits: bool, words: str) -> Any:
     if not fits:
         raise ShapeError(f"should be {words}, not {repr(data)[:40]}")
     return data
+
+
+@contextmanager
+def gc_paused() -> Iterator[None]:
+    """Otherwise its repeated passes over a growing heap take a third of a large run."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -27,7 +27,7 @@ class Intervention:
     applies: Callable[[Case], bool] = _any_case
     needs: str = ""  # what `applies` looks for, in words
     replaces: bool = False  # the pipeline's own step need not run
-    borrows: bool = False  # `change` uses its third argument
+    needs_partner: bool = False  # `change` uses its third argument
     moves: tuple[Reads, ...] = ("answer",)  # the kinds of metric that it should move
 
 

@@ -7,8 +7,8 @@ from numbers import Real
 from typing import Any, Literal, get_args, overload
 
 from pytest_evalgate.records.case import Case, Output
+from pytest_evalgate.records.codec import digest
 from pytest_evalgate.records.errors import InputError, suggest
-from pytest_evalgate.records.plain import digest
 
 Direction = Literal["higher", "lower"]
 Reads = Literal["answer", "contexts", "ranking", "tools", "cost"]
@@ -81,7 +81,7 @@ class Metric:
     # A built-in measure of quality, unlike a guard such as "leaks no address", is never rightly
     # constant. If it reads the answer, it scores a refusal best where `answerable` is false.
     quality: bool = False
-    # Takes the run's `judge.services.Services`. Nothing is loaded or contacted before this.
+    # Takes the run's `llm.clients.ModelClients`. Nothing is loaded or contacted before this.
     prepare: Callable[[Any], Scorer] | None = field(default=None, repr=False)
     scorer: Scorer | None = field(default=None, repr=False)  # what `prepare` returned
     judged: bool = False  # it needs the judge, and so a key
@@ -198,3 +198,10 @@ def _function_name(function: Any) -> str:
         return function.name
     named = function if hasattr(function, "__name__") else getattr(function, "func", function)
     return str(getattr(named, "__name__", type(named).__name__))  # `func`: a functools.partial
+
+
+def check_switches(factory: str, **switches: object) -> None:
+    """A truthy string such as "false" would silently turn a check round."""
+    for option, value in switches.items():
+        if not isinstance(value, bool):
+            raise InputError(f"{factory}(): {option} must be True or False, not {value!r}.")

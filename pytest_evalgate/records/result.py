@@ -9,7 +9,7 @@ from pytest_evalgate.records.cost import ArmCost
 from pytest_evalgate.records.diagnosis import Diagnosis
 from pytest_evalgate.records.errors import suggest
 from pytest_evalgate.records.metric import Direction
-from pytest_evalgate.records.runs import Runs
+from pytest_evalgate.records.runs import GateRuns
 from pytest_evalgate.records.study import Study
 
 Verdict = Literal["pass", "regressed", "invalid"]
@@ -191,7 +191,7 @@ class GateResult:
     place: Place = field(default=Place(), repr=False)
     # SHA-256 of `runs` and `settings`. It is set when the result is written as JSON.
     records_hash: str | None = field(default=None, repr=False, compare=False)
-    runs: Runs | None = field(default=None, repr=False)
+    runs: GateRuns | None = field(default=None, repr=False)
 
     @property
     def fails(self) -> bool:

@@ -1,18 +1,88 @@
-"""The per-case records behind a verdict. Every figure of a gate can be recomputed from them."""
+"""The per-case records behind a verdict, and how a case's score is read from them.
 
-from collections.abc import Mapping, Sequence
+Every figure of a gate can be recomputed from these.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pytest_evalgate.records.case import Output
 from pytest_evalgate.records.control import ControlSpec
-from pytest_evalgate.records.metric import Reads
-from pytest_evalgate.records.run import CaseRun, Run
+from pytest_evalgate.records.metric import MetricSpec, Reads
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Trial:
+    """One call of the task on one case."""
+
+    OMITS_DEFAULTS = True  # in JSON, where there is one for each case
+
+    # As the metrics returned them. None is "does not apply"; a metric that failed has no entry.
+    scores: Mapping[str, float | None] = field(default_factory=dict)
+    output: Output | None = None
+    refused: bool = False
+    error: str | None = None  # why the task gave no output
+    metric_errors: Mapping[str, str] = field(default_factory=dict)
+    reasons: Mapping[str, str] = field(default_factory=dict)
+    ruled: Sequence[str] = ()  # metrics whose score was set by a rule, not measured
+    # From 1, for each relevant document in the ranking. A baseline keeps these, not the ranking.
+    ranks: Mapping[str, int] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CaseRun:
+    OMITS_DEFAULTS = True
+
+    id: str
+    trials: Sequence[Trial]  # one for each repeat
+    hash: str | None = None  # None in a score file, where the id alone pairs cases
+    group: str | None = None
+    calls_for_answer: bool = False  # only then does a refusal count against the system
+    must_pass: bool = False
+    # A baseline leaves out the rest.
+    question: str | None = None  # the input, as text
+    expected: Sequence[str] = ()
+    evidence: Sequence[str] = ()
+    relevant: Mapping[str, int] = field(default_factory=dict)
+    tags: Sequence[str] = ()  # the case's own, and "name=value" from each function in `slices`
+    line: int | None = None  # in the case file
+
+    @property
+    def errored(self) -> bool:
+        return any(trial.error is not None for trial in self.trials)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RecordedEffect:
+    """What a control did to one metric when the baseline was recorded. Positive is as expected."""
+
+    effect: float
+    at_least: float  # the near end of its interval
+    room: float | None  # how far the metric could have moved
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ArmRun:
+    metrics: Sequence[MetricSpec]
+    cases: Sequence[CaseRun]
+    config: Mapping[str, Any] = field(default_factory=dict)
+    # Control, then metric. Only a baseline has these.
+    effects: Mapping[str, Mapping[str, RecordedEffect]] = field(default_factory=dict)
+    # From each model that was asked for to the name that its API reported.
+    models: Mapping[str, str] = field(default_factory=dict)
+    # The first of each kind, under its metric's name, or under "" for the task.
+    tracebacks: Mapping[str, str] = field(default_factory=dict)
+
+    def spec(self, name: str) -> MetricSpec | None:
+        return next((spec for spec in self.metrics if spec.name == name), None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ControlRun:
     control: ControlSpec
-    run: Run  # the cases that the control reached
+    run: ArmRun  # the cases that the control reached
     moves: Sequence[Reads] = ()  # the kinds of metric that it should have moved
     why_not_applied: str = ""
     stopped_early: bool = False
@@ -26,7 +96,7 @@ class Variant:
     # An entry of `configs`, a cell of `factors`, or a cell between the baseline and the candidate.
     kind: Literal["config", "factor", "ablation"]
     levels: Mapping[str, Any]  # the settings that it overrides
-    run: Run
+    run: ArmRun
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,16 +104,16 @@ class Base:
     """The baseline as it is committed on the branch that a pull request targets."""
 
     ref: str
-    run: Run | None = None  # None where it is the same as this branch's
+    run: ArmRun | None = None  # None where it is the same as this branch's
     accepted: str | None = None  # the reason that this branch gives for being worse
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Runs:
-    candidate: Run
-    baseline: Run | None = None
+class GateRuns:
+    candidate: ArmRun
+    baseline: ArmRun | None = None
     base: Base | None = None
-    anchor: Run | None = None
+    anchor: ArmRun | None = None
     controls: Sequence[ControlRun] = ()
     variants: Sequence[Variant] = ()
     # The constant metrics that moved under the probe. None for score files, which have no probe.
@@ -53,3 +123,77 @@ class Runs:
     not_run: Sequence[str] = ()  # ids of the cases that the candidate did not get to
     looks: int = 0  # how often the candidate was tested before its last case
     stopped_early: bool = False  # because it had plainly regressed
+
+
+View = Literal["as_worst", "raw", "answered_only", "as_correct", "missing_as_worst"]
+
+
+def mean(values: Sequence[float]) -> float:
+    # Equal repeats give back their value exactly, so that it still equals the best or worst.
+    if len(values) == 1 or min(values) == max(values):
+        return values[0]
+    return math.fsum(values) / len(values)
+
+
+def trial_values(case: CaseRun, spec: MetricSpec, view: View = "as_worst") -> list[float]:
+    """One value for each repeat that has one. The default view is the one that gates."""
+    refusals_count = case.calls_for_answer and spec.reads == "answer" and view != "raw"
+    values = []
+    for trial in case.trials:
+        value = trial.scores.get(spec.name)
+        if view == "answered_only" and trial.error is not None:
+            continue
+        if trial.error is not None or (
+            view == "missing_as_worst" and spec.name in trial.metric_errors
+        ):
+            value = spec.worst
+        elif trial.refused and refusals_count:
+            if view == "answered_only":
+                continue
+            limit = spec.best if view == "as_correct" else spec.worst
+            value = value if limit is None else limit
+        if value is not None:
+            values.append(value)
+    return values
+
+
+def applies(name: str, *sides: CaseRun | None) -> bool:
+    """False when the metric said "does not apply" and never gave this case a score.
+
+    Both sides are asked: a metric that has no score for a refusal must not excuse it.
+    """
+    declined = False
+    for side in sides:
+        for trial in side.trials if side else ():
+            if trial.scores.get(name) is not None:
+                return True
+            declined = declined or name in trial.scores
+    return not declined
+
+
+def overall_mean(
+    cases: Iterable[CaseRun], spec: MetricSpec, view: View = "as_worst"
+) -> float | None:
+    per_case = [mean(values) for case in cases if (values := trial_values(case, spec, view))]
+    return mean(per_case) if per_case else None
+
+
+def own_values(case: CaseRun, name: str) -> list[float]:
+    """Only what the metric itself measured."""
+    return [
+        value
+        for trial in case.trials
+        if (value := trial.scores.get(name)) is not None and name not in trial.ruled
+    ]
+
+
+def constant_value(runs: Iterable[ArmRun], name: str) -> float | None:
+    """The one value that the metric measured on every case, if there is just one."""
+    first = None
+    for run in runs:
+        for case in run.cases:
+            for value in own_values(case, name):
+                first = value if first is None else first
+                if not math.isclose(value, first, rel_tol=1e-12):
+                    return None
+    return first

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, Literal
 
+from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.records.control import Control
 from pytest_evalgate.records.errors import InputError, suggest
 from pytest_evalgate.records.metric import Metric
-from pytest_evalgate.records.plain import plain
 
 PerMetric = float | Mapping[str, float] | None
 
@@ -74,7 +74,9 @@ class Settings:
     def rules(self) -> dict[str, Any]:
         """What a verdict, its explanation and a baseline made from it depend on, as JSON data."""
         names = [f.name for f in dataclasses.fields(self)]
-        return {name: plain(getattr(self, name)) for name in names[names.index("store_outputs") :]}
+        return {
+            name: to_jsonable(getattr(self, name)) for name in names[names.index("store_outputs") :]
+        }
 
     def every_config(self) -> dict[str, Any]:
         """All that any arm's config can hold."""

@@ -6,11 +6,16 @@ from itertools import zip_longest
 from pathlib import PurePosixPath, PureWindowsPath
 
 from pytest_evalgate.records.result import CaseChange, GateResult, Result
-from pytest_evalgate.records.words import clip, listing, number
-from pytest_evalgate.report.case_rows import cases_to_show
-from pytest_evalgate.report.figures import standing
-from pytest_evalgate.report.inert import defused, one_line
-from pytest_evalgate.report.wording import first_line, next_steps, remainder, worst_first
+from pytest_evalgate.report.wording import (
+    cases_to_show,
+    first_line,
+    next_steps,
+    remainder,
+    standing,
+    worst_first,
+)
+from pytest_evalgate.text.sanitize import escape_ci_commands, one_line
+from pytest_evalgate.text.words import clip, listing, number
 
 MOST_OF_A_LEVEL = 10  # GitHub keeps the first ten errors, and the first ten warnings, of a step
 LONGEST_MESSAGE = 4096
@@ -105,17 +110,18 @@ def _in_repository(file: str) -> bool:
 
 
 def _command(level: str, annotation: _Annotation) -> str:
-    text = defused("\n".join(map(one_line, filter(None, annotation.lines))))
+    text = escape_ci_commands("\n".join(map(one_line, filter(None, annotation.lines))))
     properties = {"title": clip(one_line(f"evalgate: {annotation.subject}"), LONGEST_TITLE)}
     if annotation.file and _in_repository(annotation.file):
         line = {"line": str(annotation.line)} if annotation.line else {}
         properties = {"file": one_line(annotation.file), **line, **properties}
-    given = ",".join(
-        f"{name}={_escaped(defused(value)).replace(':', '%3A').replace(',', '%2C')}"
-        for name, value in properties.items()
-    )
+    given = ",".join(f"{name}={_in_property(value)}" for name, value in properties.items())
     return f"::{level} {given}::{_escaped(clip(text, LONGEST_MESSAGE))}"
 
 
 def _escaped(text: str) -> str:
     return text.replace("%", "%25").replace("\n", "%0A")
+
+
+def _in_property(text: str) -> str:
+    return _escaped(escape_ci_commands(text)).replace(":", "%3A").replace(",", "%2C")

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from pytest_evalgate.records.result import GateResult, Result
-from pytest_evalgate.records.words import clip
 from pytest_evalgate.report.case_rows import NO_RECORDS, CaseRow, answer, case_rows
-from pytest_evalgate.report.inert import defused, one_line
+from pytest_evalgate.text.sanitize import escape_ci_commands, one_line
+from pytest_evalgate.text.words import clip
 
 LONGEST_CELL = 32_767  # Excel's limit
 
@@ -19,7 +19,7 @@ _OF_A_METRIC = ("before", "now", "change", "reason")
 _FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@＝＋－＠])')
 _BYTE_ORDER_MARK = "\ufeff"  # without it, Excel does not read UTF-8
 
-Cell = str | float | None
+_CsvValue = str | float | None
 
 
 def case_csv(result: Result) -> str:
@@ -36,16 +36,16 @@ def case_csv(result: Result) -> str:
     return _BYTE_ORDER_MARK + text.getvalue()
 
 
-def _rows(gate: GateResult) -> Iterator[dict[str, Cell]]:
+def _rows(gate: GateResult) -> Iterator[dict[str, _CsvValue]]:
     if gate.runs is None:
         yield {"gate": gate.id, "error": NO_RECORDS}
     for row in case_rows(gate):
         yield {"gate": gate.id, **_cells(row)}
 
 
-def _cells(row: CaseRow) -> dict[str, Cell]:
+def _cells(row: CaseRow) -> dict[str, _CsvValue]:
     now = row.after
-    cells: dict[str, Cell] = {
+    cells: dict[str, _CsvValue] = {
         "case": row.case.id,
         "state": row.state,
         "refused": str(now.refused).lower() if now else None,
@@ -63,7 +63,7 @@ def _cells(row: CaseRow) -> dict[str, Cell]:
     return cells
 
 
-def _inert(cell: Cell) -> Cell:
+def _inert(cell: _CsvValue) -> _CsvValue:
     if not isinstance(cell, str):
         return cell
-    return clip(_FORMULA.sub("'", defused(one_line(cell))), LONGEST_CELL)
+    return clip(_FORMULA.sub("'", escape_ci_commands(one_line(cell))), LONGEST_CELL)

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from pytest_evalgate.records.metric import MetricSpec
-from pytest_evalgate.records.result import CaseChange, GateResult
-from pytest_evalgate.records.run import CaseRun, Trial
-from pytest_evalgate.records.views import applies, mean, trial_values
+from pytest_evalgate.records.result import GateResult
+from pytest_evalgate.records.runs import CaseRun, Trial, applies, mean, trial_values
 
 NO_RECORDS = "This result holds no per-case records."
 
@@ -34,19 +33,6 @@ class CaseRow:
     # Among repeats, the baseline's best and this run's worst.
     before: Trial | None
     after: Trial | None
-
-
-def cases_to_show(gate: GateResult) -> list[CaseChange]:
-    """The worst cases, unless the gate found their losses to be noise."""
-    close = any(finding.topic == "Close" for finding in gate.findings)
-    if gate.verdict == "regressed" or close:
-        return list(gate.worst)
-    broken = set(gate.broken)
-    return [case for case in gate.worst if case.id in broken and case.error is None]
-
-
-def has_changes(gate: GateResult) -> bool:
-    return not gate.recording and any(metric.n for metric in gate.metrics)
 
 
 def answer(trial: Trial | None) -> str | None:

@@ -1,39 +1,11 @@
 """A gate's figures as tables of plain text, which Markdown and HTML both show."""
 
-from collections import Counter
-
-from pytest_evalgate.records.result import GateResult, MetricResult, Result, overall_verdict
-from pytest_evalgate.records.words import count, interval, number, p_text
-from pytest_evalgate.report.case_rows import has_changes
-from pytest_evalgate.report.cost import cost_section, repeats_section
-from pytest_evalgate.report.diagnosis import diagnosis_sections
-from pytest_evalgate.report.sections import Section
-from pytest_evalgate.report.wording import status_word, worst_first
-
-
-def standing(gate: GateResult) -> str:
-    """Its verdict, or why that does not turn the check red."""
-    excused = gate.expected_failure and gate.verdict != "pass"
-    return gate.partial or ("xfail" if excused else gate.verdict)
-
-
-def overall_standing(result: Result) -> str:
-    """Unlike the result's verdict, it is "regressed" or "invalid" only when the check is red."""
-    red = [gate.verdict for gate in result.gates if gate.fails] + ["invalid"] * len(result.reasons)
-    if red:
-        return overall_verdict(red)
-    standings = set(map(standing, result.gates))
-    return next((word for word in ("smoke", "shard", "pass") if word in standings), "xfail")
-
-
-def red_first(result: Result) -> list[GateResult]:
-    return sorted(worst_first(result.gates), key=lambda gate: not gate.fails)
-
-
-def tally(result: Result) -> str:
-    standings = Counter(map(standing, red_first(result)))
-    counts = ", ".join(f"{n:,} {word}" for word, n in standings.items())
-    return f"{count(len(result.gates), 'gate')}: {counts}" if counts else "no gate ran"
+from pytest_evalgate.diagnose.summary import diagnosis_sections
+from pytest_evalgate.records.cost import ArmCost, Spend
+from pytest_evalgate.records.result import GateResult, MetricResult
+from pytest_evalgate.report.wording import has_changes, status_word
+from pytest_evalgate.text.sections import Section
+from pytest_evalgate.text.words import interval, money_text, number, p_text
 
 
 def metric_section(gate: GateResult) -> Section:
@@ -121,5 +93,52 @@ def _refusals(gate: GateResult) -> Section:
             ]
             for name, v in viewed
             if len({v.raw, v.as_worst, v.answered_only, v.as_correct}) > 1
+        ],
+    )
+
+
+def cost_section(gate: GateResult) -> Section:
+    spends = [cost.task + cost.judge for cost in gate.costs]
+    sentences = []
+    if any(spend.unmetered for spend in spends):
+        sentences.append("Some calls reported no usage, so tokens and money are at least this.")
+    if any(spend.calls for spend in spends) and any(spend.unpriced for spend in spends):
+        sentences.append("Money counts only the models that have an entry in `prices`.")
+    return Section(
+        title="Cost",
+        sentences=sentences,
+        header=["Arm", "Task runs", "Task calls", "Judge calls", "Tokens", "Money", "Seconds"],
+        rows=[_cost_row(cost) for cost in gate.costs],
+    )
+
+
+def _cost_row(cost: ArmCost) -> list[str]:
+    total = cost.task + cost.judge
+    return [
+        cost.arm,
+        f"{cost.runs:,}",
+        _calls(cost.task),
+        _calls(cost.judge),
+        f"{total.tokens:,}",
+        money_text(total.money),
+        f"{cost.seconds:,.1f}",
+    ]
+
+
+def _calls(spend: Spend) -> str:
+    return f"{spend.calls:,}" + (f" (+{spend.cached:,} cached)" if spend.cached else "")
+
+
+def repeats_section(gate: GateResult) -> Section:
+    return Section(
+        title="Repeats",
+        sentences=["pass@k is the chance that any of k runs passes; pass^k, that all do."],
+        header=["Metric", "k", "pass@k", "pass^k"],
+        rows=[
+            [metric.name, str(k), number(once), number(always)]
+            for metric in gate.metrics
+            for k, (once, always) in enumerate(
+                zip(metric.pass_at_k, metric.pass_hat_k, strict=True), 1
+            )
         ],
     )

@@ -3,10 +3,9 @@
 from xml.etree import ElementTree
 
 from pytest_evalgate.records.result import GateResult, Result, make_result
-from pytest_evalgate.report.case_rows import has_changes
-from pytest_evalgate.report.inert import defused, one_line
 from pytest_evalgate.report.terminal import terminal_report
-from pytest_evalgate.report.wording import first_line
+from pytest_evalgate.report.wording import first_line, has_changes
+from pytest_evalgate.text.sanitize import escape_ci_commands, one_line
 
 _ALWAYS = ("current_mean", "liveness")
 _OF_A_CHANGE = (
@@ -75,4 +74,4 @@ def _test_case(gate: GateResult) -> ElementTree.Element:
 
 
 def _text(text: str) -> str:
-    return defused(one_line(text)).translate(_NOT_IN_XML)
+    return escape_ci_commands(one_line(text)).translate(_NOT_IN_XML)

@@ -5,20 +5,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pytest_evalgate.records.result import CaseChange, Finding, GateResult, Result
-from pytest_evalgate.records.words import count, listing, number
-from pytest_evalgate.report.case_rows import cases_to_show
-from pytest_evalgate.report.figures import (
-    further_sections,
-    metric_section,
+from pytest_evalgate.report.figures import further_sections, metric_section
+from pytest_evalgate.report.markdown_text import collapsible, fenced, inline, table
+from pytest_evalgate.report.wording import (
+    cases_to_show,
+    first_line,
+    next_steps,
     overall_standing,
     red_first,
+    remainder,
     standing,
     tally,
 )
-from pytest_evalgate.report.layout import split_command
-from pytest_evalgate.report.markdown_text import fenced, folded, inline, table
-from pytest_evalgate.report.sections import Section
-from pytest_evalgate.report.wording import first_line, next_steps, remainder
+from pytest_evalgate.text.layout import split_command
+from pytest_evalgate.text.sections import Section
+from pytest_evalgate.text.words import count, listing, number
 
 WORST_SHOWN = 3
 MOST_ROWS = 50
@@ -123,9 +124,9 @@ def _gate(gate: GateResult) -> Iterator[tuple[str, str]]:
         lines = trace.rstrip().split("\n")
         if len(lines) > TRACEBACK_LINES:
             lines = [*lines[:4], "  ...", *lines[5 - TRACEBACK_LINES :]]
-        yield "tracebacks", folded("Traceback", f"{lead}\n\n{fenced(lines)}")
+        yield "tracebacks", collapsible("Traceback", f"{lead}\n\n{fenced(lines)}")
     if further := further_sections(gate):
-        yield "further tables", folded("More figures", "\n\n".join(map(_section, further)))
+        yield "further tables", collapsible("More figures", "\n\n".join(map(_section, further)))
 
 
 def _metrics(gate: GateResult) -> str:
@@ -152,7 +153,7 @@ def _worst(cases: Sequence[CaseChange]) -> Iterator[tuple[str, str]]:
     if cases:
         yield "worst cases", f"**Worst cases**\n\n{_case_list(cases[:WORST_SHOWN])}"
     if more := cases[WORST_SHOWN:]:
-        yield "further cases", folded(count(len(more), "more case"), _case_list(more))
+        yield "further cases", collapsible(count(len(more), "more case"), _case_list(more))
 
 
 def _case_list(cases: Sequence[CaseChange]) -> str:

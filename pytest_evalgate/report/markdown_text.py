@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from pytest_evalgate.records.words import clip
-from pytest_evalgate.report.inert import defused, one_line
+from pytest_evalgate.text.sanitize import escape_ci_commands, one_line
+from pytest_evalgate.text.words import clip
 
 LONGEST_TEXT = 2000
 
@@ -36,7 +36,7 @@ def _piece(found: re.Match[str]) -> str:
 
 
 def fenced(lines: Iterable[str]) -> str:
-    text = defused("\n".join(one_line(clip(line, LONGEST_TEXT)) for line in lines))
+    text = escape_ci_commands("\n".join(one_line(clip(line, LONGEST_TEXT)) for line in lines))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}"
 
@@ -49,6 +49,6 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], figures: range) 
     return "\n".join(f"| {' | '.join(row)} |" for row in padded)
 
 
-def folded(summary: str, body: str) -> str:
+def collapsible(summary: str, body: str) -> str:
     """`summary` is read as HTML, so it must be our own words."""
     return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"

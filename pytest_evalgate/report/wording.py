@@ -1,9 +1,18 @@
 """What every report says in the same words."""
 
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 
-from pytest_evalgate.records.result import Finding, GateResult, MetricResult
+from pytest_evalgate.records.result import (
+    CaseChange,
+    Finding,
+    GateResult,
+    MetricResult,
+    Result,
+    overall_verdict,
+)
+from pytest_evalgate.text.words import count
 
 _SEVERITY = {"regressed": 0, "invalid": 1, "pass": 2}
 _STATUS = {
@@ -67,3 +76,41 @@ def next_steps(gate: GateResult) -> tuple[str, list[str]]:
         check,
         accept,
     ]
+
+
+def cases_to_show(gate: GateResult) -> list[CaseChange]:
+    """The worst cases, unless the gate found their losses to be noise."""
+    close = any(finding.topic == "Close" for finding in gate.findings)
+    if gate.verdict == "regressed" or close:
+        return list(gate.worst)
+    broken = set(gate.broken)
+    return [case for case in gate.worst if case.id in broken and case.error is None]
+
+
+def has_changes(gate: GateResult) -> bool:
+    return not gate.recording and any(metric.n for metric in gate.metrics)
+
+
+def standing(gate: GateResult) -> str:
+    """Its verdict, or why that does not turn the check red."""
+    excused = gate.expected_failure and gate.verdict != "pass"
+    return gate.partial or ("xfail" if excused else gate.verdict)
+
+
+def overall_standing(result: Result) -> str:
+    """Unlike the result's verdict, it is "regressed" or "invalid" only when the check is red."""
+    red = [gate.verdict for gate in result.gates if gate.fails] + ["invalid"] * len(result.reasons)
+    if red:
+        return overall_verdict(red)
+    standings = set(map(standing, result.gates))
+    return next((word for word in ("smoke", "shard", "pass") if word in standings), "xfail")
+
+
+def red_first(result: Result) -> list[GateResult]:
+    return sorted(worst_first(result.gates), key=lambda gate: not gate.fails)
+
+
+def tally(result: Result) -> str:
+    standings = Counter(map(standing, red_first(result)))
+    counts = ", ".join(f"{n:,} {word}" for word, n in standings.items())
+    return f"{count(len(result.gates), 'gate')}: {counts}" if counts else "no gate ran"

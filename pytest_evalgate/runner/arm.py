@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from pytest_evalgate.judge.reply import Reply
+from pytest_evalgate.llm.reply import Reply
 from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.control import Hook, Intervention
 from pytest_evalgate.records.errors import RunStopped
-from pytest_evalgate.runner.threads import DaemonThread, result_of
+from pytest_evalgate.threads import DaemonThread, result_of
 
 CANDIDATE = "candidate"
 _NO_CHAT = (
@@ -17,8 +17,8 @@ _NO_CHAT = (
 )
 
 Messages = str | Sequence[Mapping[str, Any]]
-Step = Callable[[], Iterable[Any]]
-AsyncStep = Callable[[], Awaitable[Iterable[Any]] | Iterable[Any]]
+Producer = Callable[[], Iterable[Any]]
+AsyncProducer = Callable[[], Awaitable[Iterable[Any]] | Iterable[Any]]
 
 
 @dataclass(slots=True)
@@ -42,12 +42,12 @@ class Trace:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ArmPlan:
+class ArmSpec:
     name: str = CANDIDATE
     config: Mapping[str, Any]
     hooks: Mapping[Hook, Intervention] = field(default_factory=dict)
     # For each case id, the trace of the case that it borrows from.
-    lenders: Mapping[str, Trace] = field(default_factory=dict)
+    partner_traces: Mapping[str, Trace] = field(default_factory=dict)
     chat: Callable[..., Reply] | None = None
     serial: int = 0  # tells apart cells whose names read alike
     second_try: bool = False  # of must_pass cases, which the cache must not answer
@@ -58,7 +58,7 @@ class Arm:
 
     __slots__ = ("_case", "_plan", "_repeat", "_trace")
 
-    def __init__(self, plan: ArmPlan, case: Case, repeat: int, trace: Trace) -> None:
+    def __init__(self, plan: ArmSpec, case: Case, repeat: int, trace: Trace) -> None:
         self._plan = plan
         self._case = case
         self._repeat = repeat
@@ -83,19 +83,19 @@ class Arm:
         self._trace.read_config = True
         return {key: copied(value) for key, value in self._plan.config.items()}
 
-    def contexts(self, retrieve: Step) -> list[Any]:
+    def contexts(self, retrieve: Producer) -> list[Any]:
         """The contexts to hand the reader: `retrieve()`, unless a control changes them."""
         return self._through("contexts", self._start("contexts", retrieve))
 
-    def ranking(self, rank: Step) -> list[Any]:
+    def ranking(self, rank: Producer) -> list[Any]:
         """The document ids to go on with: `rank()`, unless a control changes them."""
         return self._through("ranking", self._start("ranking", rank))
 
-    async def acontexts(self, retrieve: AsyncStep) -> list[Any]:
+    async def acontexts(self, retrieve: AsyncProducer) -> list[Any]:
         """`contexts`, for an async retriever."""
         return self._through("contexts", await _awaited(self._start("contexts", retrieve)))
 
-    async def aranking(self, rank: AsyncStep) -> list[Any]:
+    async def aranking(self, rank: AsyncProducer) -> list[Any]:
         """`ranking`, for an async ranker."""
         return self._through("ranking", await _awaited(self._start("ranking", rank)))
 
@@ -128,7 +128,7 @@ class Arm:
         intervention = self._plan.hooks.get(hook)
         return intervention if intervention and intervention.applies(self._case) else None
 
-    def _start(self, hook: Hook, step: AsyncStep) -> Any:
+    def _start(self, hook: Hook, step: AsyncProducer) -> Any:
         if not callable(step):
             raise TypeError(f"arm.{hook} takes a function: write arm.{hook}(lambda: search(...)).")
         intervention = self._intervention(hook)
@@ -143,7 +143,7 @@ class Arm:
             raise TypeError(f"the function given to arm.{hook} must return a list, not {kind}.")
         items = self._trace.passed[hook] = list(produced)
         if intervention := self._intervention(hook):
-            lender = self._plan.lenders.get(self._case.id, Trace())
+            lender = self._plan.partner_traces.get(self._case.id, Trace())
             self._trace.changed += (hook,)
             return list(intervention.change(self._case, items, lender.passed.get(hook, [])))
         return list(items)

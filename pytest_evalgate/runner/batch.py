@@ -14,16 +14,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pytest_evalgate import threads
+from pytest_evalgate.llm.retry import is_transport_error, wait_before_retry
 from pytest_evalgate.records.errors import RunStopped
-from pytest_evalgate.records.words import clip
-from pytest_evalgate.runner.transport import is_transport_error, wait_before_retry
+from pytest_evalgate.text.words import clip
 
 # After this many calls in a row that the service failed, it is down: stop waiting for it.
 FAILURES_TO_STOP_RETRYING = 3
 FAILURES_TO_GIVE_UP = 10
 
 _PACKAGE = str(Path(__file__).parents[1])
-_PLUMBING = (str(Path(__file__).parent), str(Path(concurrent.futures.__file__).parent))
+_PLUMBING = (
+    str(Path(__file__).parent),
+    threads.__file__,
+    str(Path(concurrent.futures.__file__).parent),
+)
 
 
 class CallTimeoutError(Exception):
@@ -39,7 +44,7 @@ class Batch:
     timeout: float | None = None
     retries: int = 0
     allowed_errors: int = 0  # an outage ends the batch early only once it is past these
-    on_success: Callable[[int, "Attempt"], None] | None = None
+    on_success: Callable[[int, "CallResult"], None] | None = None
 
     @property
     def on_own_thread(self) -> bool:
@@ -47,16 +52,16 @@ class Batch:
 
 
 @dataclass(frozen=True, slots=True)
-class Attempt:
+class CallResult:
     value: Any = None
     seconds: float = 0.0
     error: str | None = None
 
 
-NOT_RUN = Attempt(error="NotRun: the calls before it kept failing")
+NOT_RUN = CallResult(error="NotRun: the calls before it kept failing")
 
 
-class Tally:
+class BatchResult:
     """Collects a batch's attempts, and decides what a failure means."""
 
     def __init__(self, batch: Batch, fatal: tuple[type[BaseException], ...] = ()) -> None:
@@ -81,7 +86,7 @@ class Tally:
         return down or self.stopped_by is not None
 
     def succeeded(self, index: int, value: Any, seconds: float) -> None:
-        self.attempts[index] = Attempt(value, seconds)
+        self.attempts[index] = CallResult(value, seconds)
         self._down_for = 0
         if self.batch.on_success:
             self.batch.on_success(index, self.attempts[index])
@@ -97,14 +102,14 @@ class Tally:
             return wait_before_retry(error, retried)
         self._errors += 1
         self._down_for += transport or isinstance(error, CallTimeoutError)
-        self.attempts[index] = Attempt(error=describe(error))
+        self.attempts[index] = CallResult(error=describe(error))
         if index < self._traceback_index and not isinstance(error, CallTimeoutError):
             self._traceback_index, self.traceback = index, _users_frames(error)
         return None
 
 
-Outcome = TypeVar("Outcome")
-Steps = Generator[Batch, Tally, Outcome]
+Returned = TypeVar("Returned")
+Steps = Generator[Batch, BatchResult, Returned]
 
 
 def describe(error: BaseException) -> str:

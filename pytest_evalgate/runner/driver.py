@@ -8,12 +8,12 @@ from typing import Any, TextIO
 
 import anyio
 
-from pytest_evalgate.records.collector import collector_paused
+from pytest_evalgate.records.codec import gc_paused
 from pytest_evalgate.records.errors import RunStopped
-from pytest_evalgate.runner.batch import Outcome, Steps, Tally
+from pytest_evalgate.runner.batch import BatchResult, Returned, Steps
 from pytest_evalgate.runner.lanes import Advance, work_blocking, work_on_loop
 from pytest_evalgate.runner.progress import progress_bar
-from pytest_evalgate.runner.threads import DaemonThread, in_async_code
+from pytest_evalgate.threads import DaemonThread, in_async_code
 
 _SECONDS_TO_WIND_DOWN = 1.0
 
@@ -28,32 +28,34 @@ class Driver:
         self._fatal = fatal
         self._runner: asyncio.Runner | None = None
 
-    def run(self, steps: Steps[Outcome]) -> Outcome:
+    def run(self, steps: Steps[Returned]) -> Returned:
         tally = None
-        while isinstance(step := self._next(steps, tally), Tally):
+        while isinstance(step := self._next(steps, tally), BatchResult):
             tally = step
             with progress_bar(self._terminal, tally.batch) as advance:
                 self._work(tally, advance)
         return step[0]
 
-    async def arun(self, steps: Steps[Outcome]) -> Outcome:
+    async def arun(self, steps: Steps[Returned]) -> Returned:
         tally = None
-        while isinstance(step := self._next(steps, tally), Tally):
+        while isinstance(step := self._next(steps, tally), BatchResult):
             tally = step
             with progress_bar(self._terminal, tally.batch) as advance:
                 await work_on_loop(tally, advance)
         return step[0]
 
-    def _next(self, steps: Steps[Outcome], done: Tally | None) -> Tally | tuple[Outcome]:
+    def _next(
+        self, steps: Steps[Returned], done: BatchResult | None
+    ) -> BatchResult | tuple[Returned]:
         if done and done.stopped_by and not isinstance(done.stopped_by, RunStopped):
             raise done.stopped_by
         try:
-            with collector_paused():
-                return Tally(next(steps) if done is None else steps.send(done), self._fatal)
+            with gc_paused():
+                return BatchResult(next(steps) if done is None else steps.send(done), self._fatal)
         except StopIteration as end:
             return (end.value,)
 
-    def _work(self, tally: Tally, advance: Advance) -> None:
+    def _work(self, tally: BatchResult, advance: Advance) -> None:
         batch = tally.batch
         if batch.on_own_thread and (not batch.is_async or in_async_code()):
             work_blocking(tally, self._finish, advance)
@@ -91,7 +93,7 @@ class Driver:
         loop.close()
 
 
-def _on_a_new_loop(tally: Tally, advance: Advance) -> None:
+def _on_a_new_loop(tally: BatchResult, advance: Advance) -> None:
     if sniffio := sys.modules.get("sniffio"):  # the copied context says that a loop is running
         sniffio.current_async_library_cvar.set(None)
     anyio.run(work_on_loop, tally, advance)

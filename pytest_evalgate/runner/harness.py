@@ -7,24 +7,24 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from pytest_evalgate.judge.meter import BudgetSpent
-from pytest_evalgate.judge.options import read_options
-from pytest_evalgate.judge.reply import Reply
-from pytest_evalgate.judge.services import Services
+from pytest_evalgate.llm.clients import ModelClients
+from pytest_evalgate.llm.meter import BudgetSpent
+from pytest_evalgate.llm.options import read_options
+from pytest_evalgate.llm.reply import Reply
 from pytest_evalgate.records.cost import ArmCost
 from pytest_evalgate.records.settings import Settings
-from pytest_evalgate.runner.batch import Tally
+from pytest_evalgate.runner.batch import BatchResult
 from pytest_evalgate.runner.journal import Journal
 from pytest_evalgate.runner.task import Task
 
 
 class Harness:
     def __init__(
-        self, task: Task, settings: Settings, services: Services, journal: Journal, cases: int
+        self, task: Task, settings: Settings, clients: ModelClients, journal: Journal, cases: int
     ) -> None:
         self.task = task
         self.settings = settings
-        self.services = services
+        self.clients = clients
         self.journal = journal
         # Of the whole gate, also where an arm runs a few cases at a time.
         self.allowed_errors = settings.allowed_errors(cases * settings.repeats)
@@ -34,19 +34,19 @@ class Harness:
 
     @contextmanager
     def charging(self, arm: str) -> Iterator[None]:
-        self.services.meter.arm, started = arm, time.perf_counter()
+        self.clients.meter.arm, started = arm, time.perf_counter()
         yield
         self._seconds[arm] += time.perf_counter() - started
 
     def chat(self, messages: Any, *, model: str | None, **request: Any) -> Reply:
         """The reply names the model as it was asked for, which is how `prices` names it."""
-        reply = self.services.chat(messages, model=model, **request)
+        reply = self.clients.chat(messages, model=model, **request)
         return replace(reply, model=model or read_options(self.settings.judge, for_task=True).model)
 
     def count_runs(self, runs: int) -> None:
-        self._runs[self.services.meter.arm] += runs
+        self._runs[self.clients.meter.arm] += runs
 
-    def cut_short(self, tally: Tally) -> bool:
+    def cut_short(self, tally: BatchResult) -> bool:
         """Whether the budget ended this batch. Any other reason to stop ends the gate."""
         if isinstance(tally.stopped_by, BudgetSpent):
             self.budget_spent = self.budget_spent or tally.stopped_by
@@ -61,7 +61,7 @@ class Harness:
 
     def costs(self) -> list[ArmCost]:
         """An arm that ran no task and asked no model is left out."""
-        spend = self.services.meter.spend
+        spend = self.clients.meter.spend
         costs = [
             ArmCost(
                 arm=arm,

@@ -9,11 +9,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from pytest_evalgate.judge.folder import make_folder
+from pytest_evalgate.files.text import make_ignored_folder
 from pytest_evalgate.records.case import Output, supplied
-from pytest_evalgate.records.plain import plain
-from pytest_evalgate.records.secrets import Redact
+from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.runner.arm import Trace
+from pytest_evalgate.text.sanitize import Redact
 
 _LISTS = ("contexts", "ranking", "candidates", "tool_calls")
 
@@ -58,7 +58,7 @@ class Journal:
         if not self._writable:
             return
         fields = {"text": output.text, "latency": output.latency, "refusal": output.refusal}
-        stored: dict[str, Any] = {**fields, "meta": output.meta, "usage": plain(output.usage)}
+        stored: dict[str, Any] = {**fields, "meta": output.meta, "usage": to_jsonable(output.usage)}
         stored |= {name: items for name in _LISTS if supplied(items := getattr(output, name))}
         entry = [key, stored, trace.passed, list(trace.changed), trace.read_config]
         try:
@@ -74,7 +74,7 @@ class Journal:
             self._writable = False
 
     def _open(self) -> BinaryIO:
-        make_folder(self._path.parent)
+        make_ignored_folder(self._path.parent)
         goes_on = bool(self._earlier or self.recalled)
         self._file = self._path.open("ab" if goes_on else "wb", buffering=0)
         if not goes_on:

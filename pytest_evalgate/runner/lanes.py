@@ -9,9 +9,9 @@ from typing import Any, Protocol
 import anyio
 from anyio.lowlevel import checkpoint
 
-from pytest_evalgate.judge.meter import BudgetSpent
-from pytest_evalgate.runner.batch import Batch, CallTimeoutError, Tally
-from pytest_evalgate.runner.threads import DaemonThread, result_of, running_loop
+from pytest_evalgate.llm.meter import BudgetSpent
+from pytest_evalgate.runner.batch import Batch, BatchResult, CallTimeoutError
+from pytest_evalgate.threads import DaemonThread, result_of, running_loop
 
 Advance = Callable[[], None]
 
@@ -22,7 +22,9 @@ class Caller(Protocol):
     def is_cancellation(self, error: BaseException) -> bool: ...
 
 
-async def _lane(waiting: Iterator[int], tally: Tally, caller: Caller, advance: Advance) -> None:
+async def _lane(
+    waiting: Iterator[int], tally: BatchResult, caller: Caller, advance: Advance
+) -> None:
     for index in waiting:
         retried = 0
         while not tally.given_up:
@@ -62,7 +64,9 @@ class _BlockingCaller:
         return False
 
 
-def work_blocking(tally: Tally, finish: Callable[[Awaitable[Any]], Any], advance: Advance) -> None:
+def work_blocking(
+    tally: BatchResult, finish: Callable[[Awaitable[Any]], Any], advance: Advance
+) -> None:
     waiting = iter(range(len(tally.batch.calls)))
     for _ in _lane(waiting, tally, _BlockingCaller(finish), advance).__await__():
         raise AssertionError("a blocking lane never suspends")
@@ -111,7 +115,7 @@ class _LoopCaller:
         self._thread = None
 
 
-async def work_on_loop(tally: Tally, advance: Advance) -> None:
+async def work_on_loop(tally: BatchResult, advance: Advance) -> None:
     batch = tally.batch
     waiting = iter(range(len(batch.calls)))
 

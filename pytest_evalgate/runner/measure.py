@@ -6,19 +6,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from pytest_evalgate.judge.services import Services
+from pytest_evalgate.llm.clients import ModelClients
 from pytest_evalgate.records.case import Case, Output
+from pytest_evalgate.records.codec import digest
 from pytest_evalgate.records.metric import Metric, MetricSpec, Score
-from pytest_evalgate.records.plain import digest
-from pytest_evalgate.records.words import clip
-from pytest_evalgate.runner.batch import NOT_RUN, Attempt, Batch, Steps, Tally, is_async
+from pytest_evalgate.runner.batch import NOT_RUN, Batch, BatchResult, CallResult, Steps, is_async
 from pytest_evalgate.runner.harness import Harness
+from pytest_evalgate.text.words import clip
 
 # Single-precision arithmetic gives a cosine of 1.0000001.
 _OVERSHOOT = 1e-6
 
 # In place of a call that the budget did not reach: no score, and no error either.
-UNPAID = Attempt()
+SKIPPED_BY_BUDGET = CallResult()
 
 
 class Item(NamedTuple):
@@ -27,17 +27,17 @@ class Item(NamedTuple):
     repeat: int = 0
 
 
-def bound(metric: Metric, services: Services) -> Metric:
+def bind_metric(metric: Metric, clients: ModelClients) -> Metric:
     """With the judge or model of this run, which then belongs to its fingerprint."""
     if metric.prepare is None:
         return metric
-    scorer, spec = metric.prepare(services), metric.spec
+    scorer, spec = metric.prepare(clients), metric.spec
     if scorer.settings:
         spec = replace(spec, fingerprint=digest([spec.fingerprint, scorer.settings]))
     return replace(metric, spec=spec, scorer=scorer)
 
 
-def measure(metric: Metric, items: Sequence[Item], harness: Harness) -> Steps[Tally]:
+def measure(metric: Metric, items: Sequence[Item], harness: Harness) -> Steps[BatchResult]:
     """Plain metrics run one at a time on the test's thread; async ones as the task does."""
     settings = harness.settings
     batch = Batch(label=metric.name, calls=(), allowed_errors=harness.allowed_errors)
@@ -56,7 +56,9 @@ def measure(metric: Metric, items: Sequence[Item], harness: Harness) -> Steps[Ta
             )
     tally = yield batch
     if harness.cut_short(tally):
-        tally.attempts = [UNPAID if attempt is NOT_RUN else attempt for attempt in tally.attempts]
+        tally.attempts = [
+            SKIPPED_BY_BUDGET if attempt is NOT_RUN else attempt for attempt in tally.attempts
+        ]
     return tally
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pytest_evalgate.records.case import Case, Output, acceptable_answers
+from pytest_evalgate.records.codec import as_text
 from pytest_evalgate.records.metric import Metric, RuledScore
-from pytest_evalgate.records.plain import as_text
-from pytest_evalgate.runner.batch import Attempt, Steps
+from pytest_evalgate.runner.batch import CallResult, Steps
 from pytest_evalgate.runner.harness import Harness
 from pytest_evalgate.runner.measure import Item, checked_value, measure
 
@@ -60,7 +60,7 @@ def _ideal(case: Case, own: Output) -> Output:
     )
 
 
-def _responded(attempt: Attempt, metric: Metric, constant: float) -> bool:
+def _responded(attempt: CallResult, metric: Metric, constant: float) -> bool:
     if isinstance(attempt.value, RuledScore):
         return False
     if attempt.error is not None:

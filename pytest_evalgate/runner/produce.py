@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from pytest_evalgate.judge.meter import Meter
+from pytest_evalgate.llm.meter import Meter
 from pytest_evalgate.records.case import Case, Output
-from pytest_evalgate.records.usage import Usage, listed_calls, usages
-from pytest_evalgate.runner.arm import ArmPlan, Trace
-from pytest_evalgate.runner.batch import NOT_RUN, Attempt, Batch, Steps
+from pytest_evalgate.records.cost import Usage, listed_calls, usages
+from pytest_evalgate.runner.arm import ArmSpec, Trace
+from pytest_evalgate.runner.batch import NOT_RUN, Batch, CallResult, Steps
 from pytest_evalgate.runner.harness import Harness
 
 # With an executor and no `concurrency`, this many calls wait in its queue.
@@ -17,7 +17,7 @@ SUBMITTED_AT_ONCE = 256
 
 
 @dataclass(slots=True)
-class Produced:
+class TaskCall:
     """One call of the task: its output, or why there is none."""
 
     case: Case
@@ -28,17 +28,17 @@ class Produced:
 
 
 @dataclass(frozen=True, slots=True)
-class Production:
-    items: Sequence[Produced]
+class TaskCalls:
+    items: Sequence[TaskCall]
     traceback: str | None = None
 
 
-def produce(harness: Harness, plan: ArmPlan, cases: Sequence[Case]) -> Steps[Production]:
+def produce(harness: Harness, plan: ArmSpec, cases: Sequence[Case]) -> Steps[TaskCalls]:
     """Leaves out the cases that a spent budget did not reach."""
-    journal, meter = harness.journal, harness.services.meter
-    items = [Produced(case, n) for case in cases for n in range(harness.settings.repeats)]
+    journal, meter = harness.journal, harness.clients.meter
+    items = [TaskCall(case, n) for case in cases for n in range(harness.settings.repeats)]
 
-    def key(item: Produced) -> str:
+    def key(item: TaskCall) -> str:
         return f"{plan.name}/{plan.serial}/{plan.second_try:d}/{item.repeat}/{item.case.id}"
 
     for item in items:
@@ -46,7 +46,7 @@ def produce(harness: Harness, plan: ArmPlan, cases: Sequence[Case]) -> Steps[Pro
             item.output, item.trace = earlier
     waiting = [item for item in items if item.output is None]
 
-    def arrived(index: int, attempt: Attempt) -> None:
+    def arrived(index: int, attempt: CallResult) -> None:
         item = waiting[index]
         for usage in usages(_own_calls(attempt.value, item.trace)):
             _charge(meter, usage)
@@ -69,24 +69,24 @@ def produce(harness: Harness, plan: ArmPlan, cases: Sequence[Case]) -> Steps[Pro
     harness.count_runs(runs)
     remote = next((item.trace.traceback for item in waiting if item.trace.traceback), None)
     reached = [item for item in items if item.case.id not in unreached]
-    return Production(reached, remote or tally.traceback)
+    return TaskCalls(reached, remote or tally.traceback)
 
 
 def _needed_later(trace: Trace, harness: Harness) -> Trace:
     """A retriever's own objects are seldom JSON, and only a control that borrows reads them."""
     hooks = (hook for control in harness.settings.controls for hook in control.hooks.values())
-    if not trace.passed or any(hook.borrows for hook in hooks):
+    if not trace.passed or any(hook.needs_partner for hook in hooks):
         return trace
     return replace(trace, passed={hook: [] for hook in trace.passed})
 
 
-def _batch(harness: Harness, plan: ArmPlan, items: Sequence[Produced]) -> Batch:
+def _batch(harness: Harness, plan: ArmSpec, items: Sequence[TaskCall]) -> Batch:
     settings, executor = harness.settings, harness.settings.executor
     call: Callable[..., Any] = harness.task
     if executor:
         call = partial(harness.task.remotely, executor, settings.timeout)
     if settings.budget:
-        call = partial(_within_budget, harness.services.meter, call)
+        call = partial(_within_budget, harness.clients.meter, call)
     unbounded = executor and settings.concurrency == 1
     return Batch(
         label=plan.name,
@@ -121,7 +121,7 @@ def _charge(meter: Meter, usage: Usage) -> None:
     )
 
 
-def _as_output(attempt: Attempt, trace: Trace) -> tuple[Output | None, str | None]:
+def _as_output(attempt: CallResult, trace: Trace) -> tuple[Output | None, str | None]:
     value = attempt.value
     seconds = (trace.seconds or attempt.seconds) + trace.seconds_saved
     if isinstance(value, str):

@@ -7,11 +7,11 @@ from typing import Any
 from pytest_evalgate.metrics.refusal import expects_refusal, is_refusal
 from pytest_evalgate.records.case import Case, Output, acceptable_answers
 from pytest_evalgate.records.metric import ANSWER_RATE, Metric, MetricSpec, Score, make_spec, metric
-from pytest_evalgate.runner.batch import Attempt, Steps, is_async
+from pytest_evalgate.runner.batch import CallResult, Steps, is_async
 from pytest_evalgate.runner.harness import Harness
-from pytest_evalgate.runner.measure import UNPAID, Item, bound, measure
+from pytest_evalgate.runner.measure import SKIPPED_BY_BUDGET, Item, bind_metric, measure
 
-_YES, _NO = Attempt(True), Attempt(False)
+_YES, _NO = CallResult(True), CallResult(False)
 
 
 class Refusals:
@@ -21,7 +21,9 @@ class Refusals:
         setting = harness.settings.refusals
         self.counted = setting is not False
         self._harness = harness
-        self._detector = bound(_as_metric(setting), harness.services) if callable(setting) else None
+        self._detector = (
+            bind_metric(_as_metric(setting), harness.clients) if callable(setting) else None
+        )
 
     @property
     def rate_spec(self) -> MetricSpec:
@@ -32,19 +34,19 @@ class Refusals:
         )
         return make_spec(ANSWER_RATE, settings={"detector": name, "version": version})
 
-    def detect(self, items: Sequence[Item]) -> Steps[list[Attempt]]:
+    def detect(self, items: Sequence[Item]) -> Steps[list[CallResult]]:
         """Each value is whether that output is a refusal."""
         if not self.counted:
             return [_NO] * len(items)
-        plain = [_plainly_refused(item.output) for item in items]
-        unsure = [item for item, answer in zip(items, plain, strict=True) if answer is None]
+        obvious = [_plainly_refused(item.output) for item in items]
+        unsure = [item for item, answer in zip(items, obvious, strict=True) if answer is None]
         if self._detector:
             asked = map(
                 _as_bool, (yield from measure(self._detector, unsure, self._harness)).attempts
             )
         else:
             asked = map(_by_phrases, unsure)
-        return [next(asked) if answer is None else _YES if answer else _NO for answer in plain]
+        return [next(asked) if answer is None else _YES if answer else _NO for answer in obvious]
 
     def calling_for_answer(self, cases: Sequence[Case], judged_rag: bool) -> Steps[set[str]]:
         """Ids of the cases on which a refusal counts against the system."""
@@ -88,13 +90,13 @@ def _plainly_refused(output: Output) -> bool | None:
     return None if output.text.strip() else not output.tool_calls
 
 
-def _by_phrases(item: Item) -> Attempt:
+def _by_phrases(item: Item) -> CallResult:
     return _YES if is_refusal(item.output.text or "") else _NO
 
 
-def _as_bool(attempt: Attempt) -> Attempt:
+def _as_bool(attempt: CallResult) -> CallResult:
     value = attempt.value.value if isinstance(attempt.value, Score) else attempt.value
-    return attempt if attempt is UNPAID else Attempt(bool(value), error=attempt.error)
+    return attempt if attempt is SKIPPED_BY_BUDGET else CallResult(bool(value), error=attempt.error)
 
 
 def _has_real_answer(case: Case) -> bool:

@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from pytest_evalgate.records.case import Case, Output, acceptable_answers, supplied
+from pytest_evalgate.records.codec import as_text, to_jsonable
 from pytest_evalgate.records.metric import ANSWER_RATE, Metric, MetricSpec, RuledScore, Score
-from pytest_evalgate.records.plain import as_text, plain
-from pytest_evalgate.records.run import CaseRun, Run, Trial
-from pytest_evalgate.records.secrets import Redact
-from pytest_evalgate.records.words import clip
-from pytest_evalgate.runner.batch import Attempt, Steps
+from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
+from pytest_evalgate.runner.batch import CallResult, Steps
 from pytest_evalgate.runner.harness import Harness
-from pytest_evalgate.runner.measure import UNPAID, Item, checked_value, measure
-from pytest_evalgate.runner.produce import Produced, Production
+from pytest_evalgate.runner.measure import SKIPPED_BY_BUDGET, Item, checked_value, measure
+from pytest_evalgate.runner.produce import TaskCall, TaskCalls
 from pytest_evalgate.runner.refusals import Refusals
+from pytest_evalgate.text.sanitize import Redact
+from pytest_evalgate.text.words import clip
 
 LONGEST_QUESTION = 2000
 
@@ -50,8 +50,8 @@ class _Sheet:
     def item(self) -> Item:
         return Item(self.case, self.output, self.repeat)
 
-    def enter(self, spec: MetricSpec, attempt: Attempt) -> None:
-        if attempt is UNPAID:
+    def enter(self, spec: MetricSpec, attempt: CallResult) -> None:
+        if attempt is SKIPPED_BY_BUDGET:
             return
         try:
             if attempt.error is not None:
@@ -65,7 +65,7 @@ class _Sheet:
             self.ruled += (spec.name,)
 
 
-def score(production: Production, scoring: Scoring) -> Steps[Run]:
+def score(production: TaskCalls, scoring: Scoring) -> Steps[ArmRun]:
     sheets = [_Sheet(i.case, i.output, i.repeat) if i.output else None for i in production.items]
     filled = [sheet for sheet in sheets if sheet]
     tracebacks = {"": production.traceback}
@@ -81,14 +81,16 @@ def score(production: Production, scoring: Scoring) -> Steps[Run]:
             sheet.enter(metric.spec, attempt)
     for sheet, refusal in zip(filled, refusals, strict=True):
         if scoring.answer_rate and sheet.case.id in scoring.calls_for_answer:
-            answered = Attempt(not sheet.refused, error=refusal.error)
-            sheet.enter(scoring.answer_rate, UNPAID if refusal is UNPAID else answered)
+            answered = CallResult(not sheet.refused, error=refusal.error)
+            sheet.enter(
+                scoring.answer_rate, SKIPPED_BY_BUDGET if refusal is SKIPPED_BY_BUDGET else answered
+            )
 
     trials: defaultdict[str, list[Trial]] = defaultdict(list)
     for item, filled_in in zip(production.items, sheets, strict=True):
         trials[item.case.id].append(_trial(item, filled_in, scoring))
     cases = {item.case.id: item.case for item in production.items}
-    return Run(
+    return ArmRun(
         metrics=[m.spec for m in scoring.metrics] + list(filter(None, [scoring.answer_rate])),
         cases=[_case_run(case, trials[case.id], scoring) for case in cases.values()],
         tracebacks={source: scoring.redact(text) for source, text in tracebacks.items() if text},
@@ -106,11 +108,11 @@ def _settled_by_rule(sheet: _Sheet, metric: Metric, scoring: Scoring) -> bool:
         if sheet.refused
         else RuledScore(metric.spec.worst, "The case is unanswerable, and it was answered.")
     )
-    sheet.enter(metric.spec, Attempt(ruling))
+    sheet.enter(metric.spec, CallResult(ruling))
     return True
 
 
-def _trial(item: Produced, sheet: _Sheet | None, scoring: Scoring) -> Trial:
+def _trial(item: TaskCall, sheet: _Sheet | None, scoring: Scoring) -> Trial:
     redact = scoring.redact
     unasked = scoring.answer_rate and item.case.id not in scoring.calls_for_answer
     no_rate: dict[str, float | None] = {ANSWER_RATE: None} if unasked else {}
@@ -140,7 +142,7 @@ def _storable(output: Output, redact: Redact) -> Output:
     for name in ("text", "contexts", "tool_calls", "usage", "meta", "refusal"):
         value = getattr(output, name)
         if value is not None and supplied(value):
-            stored = redact(plain(value))
+            stored = redact(to_jsonable(value))
             if name in ("tool_calls", "usage") or (name == "meta" and value) or stored != value:
                 changes[name] = stored
     return replace(output, **changes) if changes else output

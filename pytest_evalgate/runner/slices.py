@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from pytest_evalgate.records.codec import as_text
 from pytest_evalgate.records.metric import metric
-from pytest_evalgate.records.plain import as_text
-from pytest_evalgate.records.run import Run
-from pytest_evalgate.records.words import clip
+from pytest_evalgate.records.runs import ArmRun
 from pytest_evalgate.runner.batch import Steps
 from pytest_evalgate.runner.measure import Item, measure
-from pytest_evalgate.runner.produce import Produced
+from pytest_evalgate.runner.produce import TaskCall
 from pytest_evalgate.runner.score import Scoring
+from pytest_evalgate.text.words import clip
 
 LONGEST_VALUE = 80
 
 
-def with_slice_tags(run: Run, produced: Sequence[Produced], scoring: Scoring) -> Steps[Run]:
+def with_slice_tags(run: ArmRun, produced: Sequence[TaskCall], scoring: Scoring) -> Steps[ArmRun]:
     """Each is shown a case's first output. Where it raises, the tag is "name=error"."""
     functions = scoring.harness.settings.slices
     if not functions:

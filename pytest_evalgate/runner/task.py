@@ -9,12 +9,12 @@ from concurrent.futures import Executor, wait
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pytest_evalgate.llm.retry import is_transport_error, wait_before_retry
 from pytest_evalgate.records.case import Case
 from pytest_evalgate.records.errors import InputError, RunStopped
-from pytest_evalgate.runner.arm import Arm, ArmPlan, Trace, copied
-from pytest_evalgate.runner.batch import Batch, CallTimeoutError, Tally, describe, is_async
-from pytest_evalgate.runner.threads import DaemonThread, result_of
-from pytest_evalgate.runner.transport import is_transport_error, wait_before_retry
+from pytest_evalgate.runner.arm import Arm, ArmSpec, Trace, copied
+from pytest_evalgate.runner.batch import Batch, BatchResult, CallTimeoutError, describe, is_async
+from pytest_evalgate.threads import DaemonThread, result_of
 
 
 class Task:
@@ -35,7 +35,7 @@ class Task:
         if not _binds(signature, 1 + self.takes_arm) and not self._arm_by_name:
             raise InputError(f"The task must take (case) or (case, arm), not {signature}.")
 
-    def __call__(self, plan: ArmPlan, case: Case, repeat: int, trace: Trace) -> Any:
+    def __call__(self, plan: ArmSpec, case: Case, repeat: int, trace: Trace) -> Any:
         if trace.passed or trace.usage:  # left by a try that failed
             trace.take(Trace())
         if isinstance(case.input, list | dict):  # a chat loop appends to its messages
@@ -49,13 +49,13 @@ class Task:
         self,
         executor: Executor,
         timeout: float | None,
-        plan: ArmPlan,
+        plan: ArmSpec,
         case: Case,
         repeat: int,
         trace: Trace,
     ) -> Any:
-        lender = {case.id: plan.lenders[case.id]} if case.id in plan.lenders else {}
-        portable = replace(plan, lenders=lender, chat=None)
+        lender = {case.id: plan.partner_traces[case.id]} if case.id in plan.partner_traces else {}
+        portable = replace(plan, partner_traces=lender, chat=None)
         # Dask reuses the result of a call whose arguments it has seen.
         unique = uuid.uuid4().hex
         try:
@@ -94,7 +94,7 @@ class _Failure:
 
 
 def _failure(error: BaseException) -> tuple[_Failure, Trace]:
-    tally = Tally(Batch(label="", calls=[lambda: None]))
+    tally = BatchResult(Batch(label="", calls=[lambda: None]))
     tally.failed(0, error, 0)
     failure = _Failure(
         retry_after=wait_before_retry(error, 0) if is_transport_error(error) else None,
@@ -104,7 +104,7 @@ def _failure(error: BaseException) -> tuple[_Failure, Trace]:
 
 
 def _in_worker(
-    task: Task, timeout: float | None, plan: ArmPlan, case: Case, repeat: int, unique: str
+    task: Task, timeout: float | None, plan: ArmSpec, case: Case, repeat: int, unique: str
 ) -> tuple[Any, Trace]:
     """The clock starts here, so that time in the executor's queue does not count."""
 

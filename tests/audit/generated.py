@@ -6,15 +6,22 @@ from dataclasses import replace
 from functools import lru_cache
 
 from pytest_evalgate import Output
-from pytest_evalgate.diagnose import diagnose
+from pytest_evalgate.diagnose.analyses import diagnose
 from pytest_evalgate.files.results import result_text
 from pytest_evalgate.gate.conclusion import conclude
 from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.records.control import ControlSpec
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import make_result
-from pytest_evalgate.records.run import CaseRun, RecordedEffect, Run, Trial
-from pytest_evalgate.records.runs import Base, ControlRun, Variant
+from pytest_evalgate.records.runs import (
+    ArmRun,
+    Base,
+    CaseRun,
+    ControlRun,
+    RecordedEffect,
+    Trial,
+    Variant,
+)
 from pytest_evalgate.records.settings import Settings
 
 RANGES = [(0.0, 1.0), (0.0, 1.0), (1.0, 5.0), (0.0, None), (None, None)]
@@ -105,7 +112,7 @@ class World:
             replace(case, trials=[self._trial(case, quality, faults) for _ in range(repeats)])
             for case in (self.cases if cases is None else cases)
         ]
-        return Run(metrics=self.specs, cases=scored)
+        return ArmRun(metrics=self.specs, cases=scored)
 
     def stored(self, quality, repeats):
         """A baseline, which may have other cases and metrics than the run."""
@@ -118,7 +125,7 @@ class World:
             specs[0] = replace(specs[0], **{r.choice(["name", "fingerprint"]): "old"})
         effect = RecordedEffect(effect=0.3, at_least=r.choice([0.1, 0.25]), room=0.4)
         effects = self.sometimes(0.5, {"control0": {"m0": effect}}, {})
-        return Run(metrics=specs, cases=cases, effects=effects)
+        return ArmRun(metrics=specs, cases=cases, effects=effects)
 
     def control(self, name, quality, repeats, cases):
         r, stopped = self.random, self.sometimes(0.2)

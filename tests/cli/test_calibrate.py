@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from pytest_evalgate import compare_runs
+from pytest_evalgate.baseline.file import make_baseline, write_baseline
 from pytest_evalgate.cli import main
-from pytest_evalgate.evaluate import calibrating
-from pytest_evalgate.files.baseline import make_baseline, write_baseline
 from pytest_evalgate.files.results import write_result
+from pytest_evalgate.planning import calibration as calibrating
 from pytest_evalgate.records.result import make_result
 from tests.scored import gate, run_of
 

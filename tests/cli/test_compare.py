@@ -8,10 +8,10 @@ from scipy import stats
 
 from examples.scores import pair
 from pytest_evalgate import InputError, compare_runs, metric
+from pytest_evalgate.baseline.file import make_baseline, write_baseline
 from pytest_evalgate.cli import main
-from pytest_evalgate.files.baseline import make_baseline, write_baseline
 from pytest_evalgate.records.metric import make_spec
-from pytest_evalgate.records.run import CaseRun, Run, Trial
+from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
 from tests.project import strict_json
 
 GOOD = [0.9, 0.8, 0.95, 0.7, 0.85, 0.9, 0.75, 0.8]
@@ -45,7 +45,7 @@ def baseline(name, spec, values):
     cases = [
         CaseRun(id=f"q{n}", trials=[Trial(scores={spec.name: v})]) for n, v in enumerate(values)
     ]
-    write_baseline(Path(name), make_baseline("gate", Run(metrics=[spec], cases=cases), "text"))
+    write_baseline(Path(name), make_baseline("gate", ArmRun(metrics=[spec], cases=cases), "text"))
     return name
 
 

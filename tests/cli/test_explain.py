@@ -48,10 +48,9 @@ def test_it_recomputes_the_diagnosis(explain):
     assert "HALLUCINATION: a sentence overlaps them too little 8 8" in said
 
 
-def test_it_draws_the_interaction(explain):
+def test_it_gives_the_interaction(explain):
     cells = [cell([k * p / 10] * 6, k=k, p=p) for k, p in product([1, 2], [1, 5])]
     said = explain([diagnosed(None, cells[0].run, cells)])
-    assert "A: p=1; B: p=5" in said
     assert "k=2 x p=5 +0.400" in said
 
 

@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 from statsmodels.stats.power import TTestPower
 
+from pytest_evalgate.baseline.file import make_baseline, write_baseline
 from pytest_evalgate.cli import main
-from pytest_evalgate.files.baseline import make_baseline, write_baseline
 from pytest_evalgate.files.results import write_result
 from pytest_evalgate.records.result import make_result
 from tests.scored import gate, run_of

@@ -1,8 +1,8 @@
 import pytest
 
 from pytest_evalgate.cli import main
-from pytest_evalgate.evaluate.publish import write_files
 from pytest_evalgate.records.errors import InputError
+from pytest_evalgate.report.publish import write_files
 from tests.report.samples import commands_in, green, invalid, red, result_of
 
 RESULT = result_of(green(), red(), invalid())

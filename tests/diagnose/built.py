@@ -5,14 +5,13 @@ from contextlib import closing
 from dataclasses import replace
 
 from pytest_evalgate import Case, Output, metrics
-from pytest_evalgate.diagnose import diagnose
-from pytest_evalgate.evaluate.review import review
+from pytest_evalgate.diagnose.analyses import diagnose
+from pytest_evalgate.diagnose.review import review
 from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.verdict import decide
-from pytest_evalgate.judge.services import Services
+from pytest_evalgate.llm.clients import ModelClients
 from pytest_evalgate.records.result import Place, make_result
-from pytest_evalgate.records.run import CaseRun, Run, Trial
-from pytest_evalgate.records.runs import Variant
+from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial, Variant
 from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.report.terminal import terminal_report
 from tests.scored import run_of
@@ -56,7 +55,7 @@ def ranked(queries, k=10):
         scores = {ndcg.name: ndcg(Case(id=id_, input="", relevant=relevant), output)}
         trial = Trial(scores=scores, output=output, ranks=ranks)
         cases.append(CaseRun(id=id_, relevant=relevant, trials=[trial]))
-    return Run(metrics=[ndcg.spec], cases=cases)
+    return ArmRun(metrics=[ndcg.spec], cases=cases)
 
 
 def answered(texts):
@@ -79,7 +78,7 @@ def strict_judge(messages, schema):
 
 
 def reviewed(gate, root, **settings):
-    with closing(Services(root=root, settings=Settings(**settings))) as services:
+    with closing(ModelClients(root=root, settings=Settings(**settings))) as services:
         return review(gate, services)
 
 

@@ -4,7 +4,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from pytest_evalgate.diagnose import diagnose
+from pytest_evalgate.diagnose.analyses import diagnose
 from pytest_evalgate.records.settings import Settings
 from tests.diagnose.built import cell, diagnosed, said, tagged
 from tests.scored import run_of

@@ -2,7 +2,7 @@ import pytest
 
 from pytest_evalgate import Output
 from pytest_evalgate.diagnose.attribution import case_label, unsupported_sentences
-from pytest_evalgate.records.run import CaseRun, Trial
+from pytest_evalgate.records.runs import CaseRun, Trial
 from tests.diagnose.built import INVENTED, POLICY, answered, diagnosed, reviewed, said, strict_judge
 
 OTHER = "Gift cards never expire and can be topped up."

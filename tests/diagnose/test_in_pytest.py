@@ -65,7 +65,7 @@ def test_factors_print_on_a_recording(project):
         factors={"a": [0, 1], "b": [0, 1], "seed": range(2)},
         random_factors=["seed"],
     )
-    assert ran.says("b=1 -0.750", "a=1 x b=1 0.000", "A: b=0; B: b=1", "2 values of seed")
+    assert ran.says("b=1 -0.750", "a=1 x b=1 0.000", "2 values of seed")
 
 
 def test_the_ledger_reads_the_ranks_that_a_baseline_kept(project):

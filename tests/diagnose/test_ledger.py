@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pytest_evalgate import Output
 from pytest_evalgate.diagnose.ledger import ledger
 from pytest_evalgate.records.diagnosis import RankMoves
-from pytest_evalgate.records.run import Trial
+from pytest_evalgate.records.runs import Trial
 from tests.diagnose.built import config, diagnosed, ranked
 
 DOCUMENTS = list("abcdefgh")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pytest_evalgate.diagnose import diagnose
-from pytest_evalgate.records.run import Trial
+from pytest_evalgate.diagnose.analyses import diagnose
+from pytest_evalgate.records.runs import Trial
 from pytest_evalgate.records.settings import Settings
 from tests.diagnose.built import diagnosed, said, tagged
 from tests.scored import run_of

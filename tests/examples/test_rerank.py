@@ -7,8 +7,8 @@ from examples.rerank import data, models, store
 from examples.rerank.ranker import Ranker, fuse, truncated
 from examples.scifact.bm25 import read_corpus
 from pytest_evalgate import Case, Output, metrics
-from pytest_evalgate.files.protocol import read_protocol
-from pytest_evalgate.files.protocol.lock import check_locked, read_lock
+from pytest_evalgate.protocol.file import read_protocol
+from pytest_evalgate.protocol.lock import check_locked, read_lock
 
 
 def test_fusion_rewards_agreement_and_breaks_ties_by_id():

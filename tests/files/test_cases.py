@@ -13,8 +13,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_evalgate.files.case_columns import FIELDS
-from pytest_evalgate.files.cases import load_cases
+from pytest_evalgate.files.cases import FIELDS, load_cases
 from pytest_evalgate.records.case import Case
 from pytest_evalgate.records.errors import InputError
 

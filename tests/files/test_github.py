@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from pytest_evalgate.evaluate.publish import to_github
+from pytest_evalgate.report.publish import to_github
 from tests.report.samples import commands_in, green, red, result_of
 
 TOKEN = "ghs_onlyForThisTest"

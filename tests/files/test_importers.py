@@ -10,7 +10,7 @@ import pytest
 import zstandard
 
 from pytest_evalgate import InputError, compare_runs
-from pytest_evalgate.files.score_source import read_scores
+from pytest_evalgate.compare.sources import read_scores
 
 CRASH, JUDGE_DOWN = "crash", "judge down"
 

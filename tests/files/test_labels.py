@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_evalgate import InputError
-from pytest_evalgate.files.labels import read_labels
+from pytest_evalgate.agreement.labels import read_labels
 from pytest_evalgate.records.case import supplied
 
 GRADED = "output,label\na,4.0\nb,Good\nc,1\nd,\n"

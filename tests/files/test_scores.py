@@ -4,10 +4,10 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from pytest_evalgate.files.scores import read_score_table
+from pytest_evalgate.compare.score_table import read_score_table
 from pytest_evalgate.records.case import Output
 from pytest_evalgate.records.errors import InputError
-from pytest_evalgate.records.run import CaseRun, Trial
+from pytest_evalgate.records.runs import CaseRun, Trial
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """One small question for a judge."""
 
-from pytest_evalgate.judge.schemas import BOOLEAN, object_of
+from pytest_evalgate.llm.schemas import BOOLEAN, object_of
 from tests.judge.loopback import completion
 
 SCHEMA = object_of(ok=BOOLEAN)

@@ -1,8 +1,8 @@
 import openai
 import pytest
 
-from pytest_evalgate.judge import patience
-from pytest_evalgate.judge.services import Services
+from pytest_evalgate.llm import outage as patience
+from pytest_evalgate.llm.clients import ModelClients
 from pytest_evalgate.records.settings import Settings
 from tests.judge.loopback import Server
 
@@ -41,7 +41,7 @@ def start(tmp_path):
 
     def services(metrics=(), use_cache=True, **settings):
         started.append(
-            Services(
+            ModelClients(
                 root=tmp_path, settings=Settings(**settings), metrics=metrics, use_cache=use_cache
             )
         )

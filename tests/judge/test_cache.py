@@ -7,8 +7,9 @@ from contextlib import closing
 import pytest
 
 from pytest_evalgate.cli import main
-from pytest_evalgate.judge.cache import FOLDER, Cache
-from pytest_evalgate.judge.meter import BudgetSpent
+from pytest_evalgate.files.project import CACHE_FOLDER
+from pytest_evalgate.llm.cache import Cache
+from pytest_evalgate.llm.meter import BudgetSpent
 from pytest_evalgate.records.errors import RunStopped
 from tests.judge.asking import NO, ask, spend
 from tests.judge.loopback import completion, error
@@ -86,14 +87,14 @@ def test_no_key_reaches_the_disk(server, start, monkeypatch, tmp_path):
     ask(start(), KEY)
     server.then = completion(f"The key is {KEY}.")
     assert KEY in start().chat("Tell me.", repeat=0).text
-    assert KEY.encode() not in (tmp_path / FOLDER / "cache.sqlite3").read_bytes()
+    assert KEY.encode() not in (tmp_path / CACHE_FOLDER / "cache.sqlite3").read_bytes()
 
 
 def test_a_damaged_cache_only_warns_and_clearing_mends_it(
     server, start, tmp_path, monkeypatch, capsys
 ):
-    (tmp_path / FOLDER).mkdir()
-    (tmp_path / FOLDER / "cache.sqlite3").write_text("not a database" * 99)
+    (tmp_path / CACHE_FOLDER).mkdir()
+    (tmp_path / CACHE_FOLDER / "cache.sqlite3").write_text("not a database" * 99)
     (tmp_path / "pyproject.toml").touch()
     monkeypatch.chdir(tmp_path)
     services = start()
@@ -108,7 +109,7 @@ def test_a_damaged_cache_only_warns_and_clearing_mends_it(
 
 def test_a_damaged_entry_is_asked_for_again(server, start, tmp_path):
     ask(start())
-    with closing(sqlite3.connect(tmp_path / FOLDER / "cache.sqlite3")) as db, db:
+    with closing(sqlite3.connect(tmp_path / CACHE_FOLDER / "cache.sqlite3")) as db, db:
         db.execute("UPDATE entries SET value = x'ff00'")
     server.then = NO
     assert ask(start()) is False
@@ -124,9 +125,9 @@ def test_the_command_shows_and_clears_the_projects_cache(tmp_path, monkeypatch, 
         printed = capsys.readouterr()
         return status, " ".join((printed.out + printed.err).split())
 
-    assert command() == (0, f"{tmp_path / FOLDER} is empty.")
-    assert not (tmp_path / FOLDER).exists()
-    with closing(Cache(tmp_path / FOLDER)) as cache:
+    assert command() == (0, f"{tmp_path / CACHE_FOLDER} is empty.")
+    assert not (tmp_path / CACHE_FOLDER).exists()
+    with closing(Cache(tmp_path / CACHE_FOLDER)) as cache:
         cache.put_many("judge", {"a": bytes(1000), "b": bytes(500)})
         cache.put_many("task", {"a": bytes(100)})
     assert command()[1].endswith("kind entries kB judge 2 1.5 task 1 0.1")

@@ -4,11 +4,11 @@ from email.utils import formatdate
 
 import pytest
 
-from pytest_evalgate.judge import options
-from pytest_evalgate.judge.faults import retry_after
-from pytest_evalgate.judge.meter import BudgetSpent
-from pytest_evalgate.judge.patience import Patience
-from pytest_evalgate.judge.reply import ModelError
+from pytest_evalgate.llm import options
+from pytest_evalgate.llm.http_errors import retry_after
+from pytest_evalgate.llm.meter import BudgetSpent
+from pytest_evalgate.llm.outage import Patience
+from pytest_evalgate.llm.reply import ModelError
 from pytest_evalgate.records.errors import RunStopped
 from tests.judge.asking import NO, ask, spend
 from tests.judge.loopback import DROP, HANG, TRICKLE, Raw, error

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_evalgate import Case, InputError, Output, metrics
-from pytest_evalgate.judge.reply import ModelError
+from pytest_evalgate.llm.reply import ModelError
 from pytest_evalgate.records.metric import RuledScore
 from tests.judge.asking import spend
 from tests.judge.loopback import completion, data_of, fitting, schema_of

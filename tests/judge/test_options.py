@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from pytest_evalgate import InputError
-from pytest_evalgate.judge.reply import ModelError
+from pytest_evalgate.llm.reply import ModelError
 from tests.judge.asking import SCHEMA, ask, spend
 
 LOCAL = {"model": "m", "base_url": "http://127.0.0.1:1/v1"}

@@ -11,7 +11,7 @@ from urllib.request import urlopen
 import pytest
 
 from pytest_evalgate import Output, controls, metrics
-from pytest_evalgate.judge.reply import ModelError
+from pytest_evalgate.llm.reply import ModelError
 from tests.judge.asking import ask, spend
 from tests.judge.loopback import by_substring
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pytest_evalgate.judge.reply import ModelError
+from pytest_evalgate.llm.reply import ModelError
 from tests.judge.asking import NO, YES, ask, spend
 from tests.judge.loopback import completion, data_of
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_evalgate import Case, InputError, Output, metrics
-from pytest_evalgate.judge.services import Services
+from pytest_evalgate.llm.clients import ModelClients
 from pytest_evalgate.metrics.local import models
 from pytest_evalgate.metrics.local.premises import Sources
 from pytest_evalgate.metrics.local.windows import windows
@@ -41,7 +41,7 @@ def prepared(tmp_path):
     opened = []
 
     def prepare(metric, **options):
-        opened.append(Services(root=tmp_path, settings=Settings(), **options))
+        opened.append(ModelClients(root=tmp_path, settings=Settings(), **options))
         return metric.prepare(opened[-1])
 
     yield prepare

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_evalgate.metrics.tokens import tokenize
+from pytest_evalgate.metrics.tokenizer import tokenize
 
 WORDS = st.sampled_from(["a", "The", "an", "or", "B", "cat", "007", "12", "x1", "1x", ""])
 

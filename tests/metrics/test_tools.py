@@ -9,7 +9,7 @@ from openai.types.chat import ChatCompletionMessage
 from openai.types.responses import ResponseFunctionToolCall
 
 from pytest_evalgate import Case, InputError, Output, metrics
-from pytest_evalgate.records.plain import plain
+from pytest_evalgate.records.codec import to_jsonable
 
 CALLED, ORDER, ARGUMENTS = metrics.tools_called(), metrics.tool_order(), metrics.tool_arguments()
 OSLO = {"city": "Oslo", "days": 2}
@@ -43,7 +43,7 @@ def call(name, **arguments):
     ],
 )
 def test_every_form_of_a_call_scores_alike_also_once_stored(made):
-    stored = [made] if isinstance(made[0], SimpleNamespace) else [made, plain(made)]
+    stored = [made] if isinstance(made[0], SimpleNamespace) else [made, to_jsonable(made)]
     for calls in stored:
         assert [scored(m, [CHAT], calls).value for m in (CALLED, ORDER, ARGUMENTS)] == [1, 1, 1]
         assert scored(ARGUMENTS, [call("w", city="Rome")], calls).value == 0

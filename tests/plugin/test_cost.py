@@ -90,7 +90,7 @@ def test_a_budget_of_seconds(gate, monkeypatch):
     gate.record()
     calls = []
     clock = SimpleNamespace(monotonic=lambda: 10.0 * len(calls))
-    monkeypatch.setattr("pytest_evalgate.judge.meter.time", clock)
+    monkeypatch.setattr("pytest_evalgate.llm.meter.time", clock)
     ran = gate.check(spends(calls=calls), budget={"seconds": 65})
     assert (ran.verdict, ran.metric()["n"], ran.says("seconds = 65")) == ("invalid", 7, True)
 

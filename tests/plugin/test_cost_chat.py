@@ -100,7 +100,7 @@ def test_the_tasks_own_calls_count_beside_those_of_the_arm(project, model):
 
 
 def test_a_retried_task_is_no_dearer_in_the_cost_metrics(project, model, monkeypatch):
-    monkeypatch.setattr("pytest_evalgate.runner.transport.FIRST_WAIT", 0)
+    monkeypatch.setattr("pytest_evalgate.llm.retry.FIRST_WAIT", 0)
     tried = set()
 
     def drops_once(case, arm):

@@ -28,7 +28,7 @@ def test_the_pool_sets_how_many_run_at_once(project, threads):
 
 
 def test_transport_errors_are_retried_and_others_are_not(project, threads, monkeypatch):
-    monkeypatch.setattr("pytest_evalgate.runner.transport.FIRST_WAIT", 0)
+    monkeypatch.setattr("pytest_evalgate.llm.retry.FIRST_WAIT", 0)
     calls = []
 
     def task(case):

@@ -17,7 +17,7 @@ PATIENCE = 20  # seconds; only a failing test waits this long
 
 @pytest.fixture
 def recorded(project, monkeypatch):
-    monkeypatch.setattr("pytest_evalgate.runner.transport.FIRST_WAIT", 0)
+    monkeypatch.setattr("pytest_evalgate.llm.retry.FIRST_WAIT", 0)
     project.record(knows(), cases=questions(40), metrics=[metrics.exact_match()])
     return project
 

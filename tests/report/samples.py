@@ -14,7 +14,7 @@ from pytest_evalgate.gate.verdict import decide, refused_result
 from pytest_evalgate.records.case import Output
 from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.result import Place, make_result
-from pytest_evalgate.records.run import CaseRun, Run, Trial
+from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
 from pytest_evalgate.records.settings import Settings
 
 HOSTILE = [
@@ -61,7 +61,7 @@ def run_of(scores, said, **spec):
         )
         for i, score in enumerate(scores)
     ]
-    return Run(metrics=[MetricSpec(name="score", **spec)], cases=cases)
+    return ArmRun(metrics=[MetricSpec(name="score", **spec)], cases=cases)
 
 
 def judged(baseline, candidate, name="bot", **records):

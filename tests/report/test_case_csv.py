@@ -4,7 +4,7 @@ from statistics import fmean
 import pytest
 
 from pytest_evalgate.records.case import Output
-from pytest_evalgate.records.run import Trial
+from pytest_evalgate.records.runs import Trial
 from pytest_evalgate.report.case_csv import case_csv
 from tests.report.samples import csv_rows, invalid, judged, red, result_of, run_of
 

@@ -3,13 +3,12 @@ from itertools import product
 
 from rich.cells import cell_len
 
+from pytest_evalgate.diagnose.summary import diagnosis_lines, diagnosis_sections
 from pytest_evalgate.records.codec import decode, encode
 from pytest_evalgate.records.result import GateResult, make_result
-from pytest_evalgate.report.diagnosis import diagnosis_lines, diagnosis_sections
-from pytest_evalgate.report.html import html_report
+from pytest_evalgate.report.html.render import html_report
 from pytest_evalgate.report.markdown import markdown_report
-from pytest_evalgate.report.section_text import section_lines
-from pytest_evalgate.report.sections import LinePlot, Section
+from pytest_evalgate.text.sections import Section, section_lines
 from tests.diagnose.built import POLICY, answered, cell, config, diagnosed, printed, ranked, tagged
 from tests.scored import run_of
 
@@ -77,15 +76,6 @@ def test_the_plot_has_a_line_for_each_level_of_the_second_factor():
         "p=1": [0.1, 0.2],
         "p=5": [0.5, 1.0],
     }
-
-
-def test_the_text_plot_puts_letters_at_their_heights():
-    lines = {"up": [0, 1], "down": [1, 0], "gap": [None, 0]}
-    plot = LinePlot(x_title="k", y_title="score", x_labels=["1", "3"], lines=lines)
-    drawn = [line.text for line in section_lines(Section(title="T", plot=plot))]
-    rows = [line.replace(" .", "").split() for line in drawn if "|" in line]
-    assert (rows[0], rows[-1]) == (["1.000", "|", "B", "A"], ["0.000", "|", "A", "*"])
-    assert drawn[-1] == "  A: up; B: down; C: gap; *: more than one"
 
 
 def test_a_table_lines_up_wide_characters_and_counts_what_it_leaves_out():

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_evalgate.records.result import MetricResult
-from pytest_evalgate.records.run import Trial
+from pytest_evalgate.records.runs import Trial
 from pytest_evalgate.report import figures
 from pytest_evalgate.report.case_rows import case_rows
-from pytest_evalgate.report.html import html_report
 from pytest_evalgate.report.html.plots import Axis, forest, lines, spread
-from pytest_evalgate.report.sections import LinePlot, Section
+from pytest_evalgate.report.html.render import html_report
+from pytest_evalgate.text.sections import LinePlot, Section
 from tests.report.samples import Page, excused, green, invalid, judged, red, result_of, run_of
 
 

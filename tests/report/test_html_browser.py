@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from pytest_evalgate.records.case import Output
-from pytest_evalgate.records.run import Trial
-from pytest_evalgate.report.html import html_report
+from pytest_evalgate.records.runs import Trial
+from pytest_evalgate.report.html.render import html_report
 from tests.report.samples import HOSTILE, green, invalid, judged, red, result_of, run_of, shown
 from tests.scored import gate
 

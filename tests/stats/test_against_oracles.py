@@ -14,7 +14,7 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.power import TTestPower
 from statsmodels.stats.proportion import proportion_confint
 
-from pytest_evalgate.stats import binary, paired, power, resample
+from pytest_evalgate.stats import paired, power, resample
 from tests.scored import gate
 
 seeds = st.integers(0, 2**32)
@@ -47,7 +47,7 @@ def test_the_gate_corrects_as_holm_does(seed, metrics):
 
 @given(st.integers(0, 300), st.integers(0, 300))
 def test_mcnemar(gained, lost):
-    assert binary.mcnemar_p(gained, lost) == approx(mcnemar([[0, gained], [lost, 0]]).pvalue)
+    assert paired.mcnemar_p(gained, lost) == approx(mcnemar([[0, gained], [lost, 0]]).pvalue)
 
 
 @given(seeds, st.lists(st.integers(1, 15), min_size=2, max_size=10))
@@ -115,7 +115,7 @@ def test_cases_needed(size):
 
 @pytest.mark.parametrize(("gained", "lost", "n"), [(0, 0, 30), (3, 7, 50), (21, 1, 100), (0, 4, 9)])
 def test_tango_against_a_numerical_score_test(gained, lost, n):
-    change = binary.tango_lower_bound(gained, lost, n, 0.05)
+    change = paired.tango_lower_bound(gained, lost, n, 0.05)
 
     def misfit(loss_rate):
         shares = [loss_rate + change, loss_rate, 1 - 2 * loss_rate - change]
@@ -128,7 +128,7 @@ def test_tango_against_a_numerical_score_test(gained, lost, n):
 
 
 def test_unseen_share_is_clopper_pearson():
-    assert binary.unseen_share(40, 0.05) == approx(proportion_confint(0, 40, method="beta")[1])
+    assert paired.unseen_share(40, 0.05) == approx(proportion_confint(0, 40, method="beta")[1])
 
 
 def test_bootstrap_agrees_with_scipy_and_is_seeded():

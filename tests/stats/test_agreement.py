@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics as oracle
 
-from pytest_evalgate.stats.agreement import FIGURES, Estimate, agreement
+from pytest_evalgate.agreement.figures import FIGURES, Estimate, agreement
 
 
 def rows(n, seed):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
+from pytest_evalgate.baseline.file import baseline_text, read_baseline
 from pytest_evalgate.cli import main
-from pytest_evalgate.files.baseline import baseline_text, read_baseline
 from pytest_evalgate.files.results import read_result, result_text
 from tests.plugin.test_shards import evalgate, merge
 from tests.project import strict_json

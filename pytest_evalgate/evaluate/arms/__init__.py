@@ -4,21 +4,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
+from pytest_evalgate.baseline.references import References
 from pytest_evalgate.evaluate.arms.candidate import Candidate, run_candidate, second_tries
 from pytest_evalgate.evaluate.arms.controls import run_control
 from pytest_evalgate.evaluate.arms.probing import responding_metrics
 from pytest_evalgate.evaluate.arms.rescoring import rescored
 from pytest_evalgate.evaluate.arms.stages import Stages
-from pytest_evalgate.evaluate.arms.variants import Cell, ablation_cells, run_variants
-from pytest_evalgate.evaluate.baselines.references import References
+from pytest_evalgate.evaluate.arms.variants import VariantSpec, ablation_cells, run_variants
 from pytest_evalgate.evaluate.setup import Job
 from pytest_evalgate.gate import order
-from pytest_evalgate.gate.early_stop import plainly_detected, plainly_regressed
+from pytest_evalgate.gate.early_stop import clearly_detected, clearly_regressed
+from pytest_evalgate.gate.errors import task_errors
 from pytest_evalgate.gate.evidence import Evidence
-from pytest_evalgate.gate.faults import task_errors
 from pytest_evalgate.records.case import Case
-from pytest_evalgate.records.run import Run
-from pytest_evalgate.records.runs import ControlRun
+from pytest_evalgate.records.runs import ArmRun, ControlRun
 from pytest_evalgate.runner.batch import Steps
 from pytest_evalgate.runner.score import Scoring
 
@@ -57,7 +56,11 @@ class Schedule:
 
 
 def run_arms(
-    job: Job, schedule: Schedule, cells: Sequence[Cell], scoring: Scoring, against: References
+    job: Job,
+    schedule: Schedule,
+    cells: Sequence[VariantSpec],
+    scoring: Scoring,
+    against: References,
 ) -> Steps[Evidence]:
     harness, settings = scoring.harness, scoring.harness.settings
     findings, baseline = list(against.findings), None
@@ -67,7 +70,7 @@ def run_arms(
     # A shard runs all its cases, and `evalgate merge` works out where one process would stop.
     look = None
     if baseline and job.stops == "all" and not job.mode.shard:
-        look = partial(plainly_regressed, baseline=baseline, settings=settings)
+        look = partial(clearly_regressed, baseline=baseline, settings=settings)
     stages = schedule.stages(job.stops == "all")
     candidate = yield from run_candidate(schedule.cases, stages, scoring, look)
     run = candidate.run
@@ -91,7 +94,7 @@ def run_arms(
             evidence = replace(evidence, controls=controls, variants=variants)
     arms = [control.run for control in evidence.controls]
     responded = yield from responding_metrics(candidate, arms, baseline)
-    run = replace(run, models=harness.services.served_models())
+    run = replace(run, models=harness.clients.served_models())
     return replace(
         evidence,
         candidate=run,
@@ -105,7 +108,7 @@ def run_arms(
 
 
 def _controls(
-    candidate: Candidate, schedule: Schedule, baseline: Run | None, job: Job
+    candidate: Candidate, schedule: Schedule, baseline: ArmRun | None, job: Job
 ) -> Steps[list[ControlRun]]:
     if not job.settings.controls:  # the stages cost a hash for each group
         return []
@@ -113,10 +116,12 @@ def _controls(
     may_stop = job.stops != "none" and not job.mode.shard
     harness = candidate.scoring.harness
     settings, arms = harness.settings, []
-    look = partial(plainly_detected, candidate=candidate.run, baseline=baseline, settings=settings)
+    look = partial(clearly_detected, candidate=candidate.run, baseline=baseline, settings=settings)
     for control in settings.controls:
-        borrows = control.rewrite or any(hook.borrows for hook in control.hooks.values())
-        partners = order.partners(schedule.groups) if borrows else {}
+        needs_partner = control.rewrite or any(
+            hook.needs_partner for hook in control.hooks.values()
+        )
+        partners = order.partners(schedule.groups) if needs_partner else {}
         arm = yield from run_control(
             control, candidate, stages, partners, look if may_stop else None
         )

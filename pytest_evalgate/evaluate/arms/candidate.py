@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pytest_evalgate.evaluate.arms.stages import Stages, in_order, in_stages
 from pytest_evalgate.gate.limits import is_checked, shortfalls
 from pytest_evalgate.records.case import Case
-from pytest_evalgate.records.plain import plain
-from pytest_evalgate.records.run import CaseRun, Run
-from pytest_evalgate.runner.arm import CANDIDATE, ArmPlan
+from pytest_evalgate.records.codec import to_jsonable
+from pytest_evalgate.records.runs import ArmRun, CaseRun
+from pytest_evalgate.runner.arm import CANDIDATE, ArmSpec
 from pytest_evalgate.runner.batch import Steps
-from pytest_evalgate.runner.produce import Produced, produce
+from pytest_evalgate.runner.produce import TaskCall, produce
 from pytest_evalgate.runner.score import Scoring, score
 from pytest_evalgate.runner.slices import with_slice_tags
 
@@ -18,21 +18,24 @@ from pytest_evalgate.runner.slices import with_slice_tags
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Candidate:
     cases: Sequence[Case]
-    outputs: Sequence[Produced]  # as the task returned them; `run` holds a copy to store
-    run: Run
+    outputs: Sequence[TaskCall]  # as the task returned them; `run` holds a copy to store
+    run: ArmRun
     scoring: Scoring  # for the other arms too
     looks: int
     stopped: bool
 
 
 def run_candidate(
-    cases: Sequence[Case], stages: Stages, scoring: Scoring, is_plain: Callable[[Run], bool] | None
+    cases: Sequence[Case],
+    stages: Stages,
+    scoring: Scoring,
+    can_stop: Callable[[ArmRun], bool] | None,
 ) -> Steps[Candidate]:
     harness, config = scoring.harness, scoring.harness.settings.config
-    plan = ArmPlan(config=config, chat=harness.chat)
-    outputs: list[Produced] = []
+    plan = ArmSpec(config=config, chat=harness.chat)
+    outputs: list[TaskCall] = []
 
-    def run_stage(stage: Sequence[Case]) -> Steps[Run]:
+    def run_stage(stage: Sequence[Case]) -> Steps[ArmRun]:
         nonlocal scoring
         made = yield from produce(harness, plan, stage)
         texts = [item.output.text for item in made.items if item.output]
@@ -43,19 +46,19 @@ def run_candidate(
         return (yield from with_slice_tags((yield from score(made, scoring)), made.items, scoring))
 
     with harness.charging(CANDIDATE):
-        staged = yield from in_stages(stages, run_stage, is_plain, harness)
+        staged = yield from in_stages(stages, run_stage, can_stop, harness)
     run = in_order(_fully_scored(staged.run), [case.id for case in cases])
     return Candidate(
         cases=cases,
         outputs=outputs,
-        run=replace(run, config=scoring.redact(plain(config))),
+        run=replace(run, config=scoring.redact(to_jsonable(config))),
         scoring=scoring,
         looks=staged.looks,
         stopped=staged.stopped,
     )
 
 
-def _fully_scored(run: Run) -> Run:
+def _fully_scored(run: ArmRun) -> ArmRun:
     """Without the cases whose scoring the budget cut off."""
 
     def whole(case: CaseRun) -> bool:
@@ -80,7 +83,7 @@ def second_tries(candidate: Candidate) -> Steps[dict[str, CaseRun]]:
     }
     if not missed:
         return {}
-    plan = ArmPlan(config=settings.config, chat=harness.chat, second_try=True)
+    plan = ArmSpec(config=settings.config, chat=harness.chat, second_try=True)
     with harness.charging(CANDIDATE):
         made = yield from produce(harness, plan, [c for c in candidate.cases if c.id in missed])
         again = yield from score(made, candidate.scoring)

@@ -8,11 +8,10 @@ from pytest_evalgate.evaluate.arms.stages import Stages, in_order, in_stages
 from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.control import Control, Hook
 from pytest_evalgate.records.metric import Reads
-from pytest_evalgate.records.run import Run
-from pytest_evalgate.records.runs import ControlRun
-from pytest_evalgate.runner.arm import ArmPlan
+from pytest_evalgate.records.runs import ArmRun, ControlRun
+from pytest_evalgate.runner.arm import ArmSpec
 from pytest_evalgate.runner.batch import Steps
-from pytest_evalgate.runner.produce import Produced, Production, produce
+from pytest_evalgate.runner.produce import TaskCall, TaskCalls, produce
 from pytest_evalgate.runner.score import score
 from pytest_evalgate.runner.task import Task
 
@@ -25,29 +24,29 @@ def run_control(
     candidate: Candidate,
     stages: Stages,
     partners: Mapping[str, str],
-    is_plain: Callable[[ControlRun], bool] | None,
+    can_stop: Callable[[ControlRun], bool] | None,
 ) -> Steps[ControlRun]:
     harness = candidate.scoring.harness
     answered = [item for item in candidate.outputs if item.output]
     firsts = {item.case.id: item for item in reversed(answered)}
-    lenders = {case: firsts[other] for case, other in partners.items() if other in firsts}
+    partner_traces = {case: firsts[other] for case, other in partners.items() if other in firsts}
     # The candidate shows which hooks the task uses, so a control that it can't reach costs nothing.
     used = [hook for hook in control.hooks if any(hook in item.trace.passed for item in answered)]
     by_config = bool(control.config) and any(item.trace.read_config for item in answered)
     moved = {kind for hook in used for kind in control.hooks[hook].moves}
     moves = sorted(_ANSWERS if control.rewrite else _ANY_QUALITY if by_config else moved)
-    arm = ControlRun(control=control.spec, run=Run(metrics=(), cases=()), moves=moves)
-    reachable = {item.case.id for item in answered if _reaches(control, item, lenders)}
+    arm = ControlRun(control=control.spec, run=ArmRun(metrics=(), cases=()), moves=moves)
+    reachable = {item.case.id for item in answered if _reaches(control, item, partner_traces)}
 
-    def run_stage(stage: Sequence[Case]) -> Steps[Run]:
+    def run_stage(stage: Sequence[Case]) -> Steps[ArmRun]:
         if control.rewrite:
-            made = _rewritten(control.rewrite, answered, lenders, stage)
+            made = _rewritten(control.rewrite, answered, partner_traces, stage)
         else:
             cases = [case for case in stage if case.id in reachable]
-            made = yield from _intervened(control, candidate, lenders, cases)
+            made = yield from _intervened(control, candidate, partner_traces, cases)
         return (yield from score(made, candidate.scoring))
 
-    look = (lambda run: is_plain(replace(arm, run=run))) if is_plain else None
+    look = (lambda run: can_stop(replace(arm, run=run))) if can_stop else None
     with harness.charging(control.name):
         staged = yield from in_stages(stages, run_stage, look, harness)
     if not staged.run.cases and not control.rewrite:
@@ -58,38 +57,45 @@ def run_control(
 
 def _rewritten(
     rewrite: Callable[[Output, Output], Output],
-    answered: Sequence[Produced],
-    lenders: Mapping[str, Produced],
+    answered: Sequence[TaskCall],
+    partner_traces: Mapping[str, TaskCall],
     stage: Sequence[Case],
-) -> Production:
-    ids = {case.id for case in stage} & lenders.keys()
-    return Production(
+) -> TaskCalls:
+    ids = {case.id for case in stage} & partner_traces.keys()
+    return TaskCalls(
         [
             replace(item, output=rewrite(item.output, other))
             for item in answered
-            if item.case.id in ids and item.output and (other := lenders[item.case.id].output)
+            if item.case.id in ids
+            and item.output
+            and (other := partner_traces[item.case.id].output)
         ]
     )
 
 
-def _reaches(control: Control, item: Produced, lenders: Mapping[str, Produced]) -> bool:
+def _reaches(control: Control, item: TaskCall, partner_traces: Mapping[str, TaskCall]) -> bool:
     """By the case's own run as the candidate, so that a shard decides as one process does."""
     hooks = [control.hooks[hook] for hook in control.hooks if hook in item.trace.passed]
-    if any(hook.borrows for hook in hooks) and item.case.id not in lenders:
+    if any(hook.needs_partner for hook in hooks) and item.case.id not in partner_traces:
         return False
     by_config = bool(control.config) and item.trace.read_config
     return by_config or any(hook.applies(item.case) for hook in hooks)
 
 
 def _intervened(
-    control: Control, candidate: Candidate, lenders: Mapping[str, Produced], cases: Sequence[Case]
-) -> Steps[Production]:
+    control: Control,
+    candidate: Candidate,
+    partner_traces: Mapping[str, TaskCall],
+    cases: Sequence[Case],
+) -> Steps[TaskCalls]:
     harness = candidate.scoring.harness
-    plan = ArmPlan(
+    plan = ArmSpec(
         name=control.name,
         config={**harness.settings.config, **control.config},
         hooks=control.hooks,
-        lenders={case.id: lenders[case.id].trace for case in cases if case.id in lenders},
+        partner_traces={
+            case.id: partner_traces[case.id].trace for case in cases if case.id in partner_traces
+        },
         chat=harness.chat,
     )
     made = yield from produce(harness, plan, cases)
@@ -98,7 +104,7 @@ def _intervened(
         for item in made.items
         if item.error or item.trace.changed or (control.config and item.trace.read_config)
     ]
-    return Production(reached, made.traceback)
+    return TaskCalls(reached, made.traceback)
 
 
 def _why_not_applied(control: Control, task: Task, used: Sequence[Hook]) -> str:

@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from pytest_evalgate.evaluate.arms.candidate import Candidate
 from pytest_evalgate.gate.liveness import needs_probe
 from pytest_evalgate.records.case import Output
-from pytest_evalgate.records.run import Run
-from pytest_evalgate.records.views import constant_value, own_values
+from pytest_evalgate.records.runs import ArmRun, constant_value, own_values
 from pytest_evalgate.runner.batch import Steps
 from pytest_evalgate.runner.measure import Item
 from pytest_evalgate.runner.probe import probe
 
 
 def responding_metrics(
-    candidate: Candidate, controls: Sequence[Run], baseline: Run | None
+    candidate: Candidate, controls: Sequence[ArmRun], baseline: ArmRun | None
 ) -> Steps[list[str]]:
     harness, arms = candidate.scoring.harness, [candidate.run, *controls]
     responded = []
@@ -36,7 +35,7 @@ def responding_metrics(
     return responded
 
 
-def _scored_otherwise(baseline: Run | None, name: str, constant: float) -> dict[str, Output]:
+def _scored_otherwise(baseline: ArmRun | None, name: str, constant: float) -> dict[str, Output]:
     """These tell a system that now fails every case from a metric that does."""
     return {
         case.id: trial.output

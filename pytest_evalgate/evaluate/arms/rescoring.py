@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_evalgate.files.baseline import Baseline
-from pytest_evalgate.gate.faults import metric_errors
+from pytest_evalgate.baseline.file import Baseline
+from pytest_evalgate.gate.errors import metric_errors
 from pytest_evalgate.gate.pairing import comparable
 from pytest_evalgate.records.case import Case
 from pytest_evalgate.records.metric import ANSWER_RATE
 from pytest_evalgate.records.result import Finding
-from pytest_evalgate.records.run import CaseRun, Run, Trial
-from pytest_evalgate.records.words import listing
+from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
 from pytest_evalgate.runner.batch import Steps
-from pytest_evalgate.runner.produce import Produced, Production
+from pytest_evalgate.runner.produce import TaskCall, TaskCalls
 from pytest_evalgate.runner.score import Scoring, score
+from pytest_evalgate.text.words import listing
 
 
 def rescored(
     stored: Baseline, cases: Sequence[Case], scoring: Scoring
-) -> Steps[tuple[Run, list[Finding]]]:
+) -> Steps[tuple[ArmRun, list[Finding]]]:
     old = stored.run
     # An output does not keep its latency, so a cost can't be measured again.
     metrics = [m for m in scoring.metrics if m.spec.reads != "cost" and not comparable(m.spec, old)]
@@ -28,14 +28,14 @@ def rescored(
         return old, []
     current = {case.id: case for case in cases}
     outputs = [
-        Produced(current[case.id], repeat, trial.output, trial.error)
+        TaskCall(current[case.id], repeat, trial.output, trial.error)
         for case in old.cases
         if case.id in current and case.hash == scoring.hashes[case.id]
         for repeat, trial in enumerate(case.trials)
     ]
     with scoring.harness.charging("baseline"):
         again = replace(scoring, metrics=metrics, answer_rate=rate)
-        new = yield from score(Production(outputs), again)
+        new = yield from score(TaskCalls(outputs), again)
     if scoring.harness.budget_spent:
         return old, []
     names = [spec.name for spec in new.metrics]
@@ -47,7 +47,7 @@ def rescored(
     return _merged(old, new), [Finding("warning", "Metric", what, advice)]
 
 
-def _merged(old: Run, new: Run) -> Run:
+def _merged(old: ArmRun, new: ArmRun) -> ArmRun:
     names = {spec.name for spec in new.metrics}
     again = {case.id: case for case in new.cases}
 

@@ -9,18 +9,17 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from pytest_evalgate.evaluate.arms.candidate import Candidate
+from pytest_evalgate.records.codec import as_text, to_jsonable
 from pytest_evalgate.records.errors import InputError, suggest
-from pytest_evalgate.records.plain import as_text, plain
 from pytest_evalgate.records.result import Finding
-from pytest_evalgate.records.run import Run
-from pytest_evalgate.records.runs import Variant
-from pytest_evalgate.records.secrets import HIDDEN, Redact
+from pytest_evalgate.records.runs import ArmRun, Variant
 from pytest_evalgate.records.settings import Settings
-from pytest_evalgate.records.words import clip, listing
-from pytest_evalgate.runner.arm import ArmPlan
+from pytest_evalgate.runner.arm import ArmSpec
 from pytest_evalgate.runner.batch import Steps
 from pytest_evalgate.runner.produce import produce
 from pytest_evalgate.runner.score import score
+from pytest_evalgate.text.sanitize import HIDDEN, Redact
+from pytest_evalgate.text.words import clip, listing
 
 MOST_CELLS = 1000
 MOST_SETTINGS_IN_A_FULL_GRID = 4
@@ -30,13 +29,13 @@ _STAND_IN = re.compile(rf'"<[\w.<> ]+>"|{re.escape(HIDDEN)}')
 
 
 @dataclass(frozen=True, slots=True)
-class Cell:
+class VariantSpec:
     name: str
     kind: Literal["config", "factor", "ablation"]
     levels: Mapping[str, Any]
 
 
-def planned_cells(settings: Settings, redact: Redact) -> list[Cell]:
+def planned_cells(settings: Settings, redact: Redact) -> list[VariantSpec]:
     named = [("reference", [settings.reference] if settings.reference else [], settings.configs)]
     for setting, names, known in [
         *named,
@@ -48,9 +47,9 @@ def planned_cells(settings: Settings, redact: Redact) -> list[Cell]:
             raise InputError(f"{setting} names {name!r}, which is not in `{home}`. {hint}")
     if (size := math.prod(map(len, settings.factors.values()))) > MOST_CELLS:
         raise InputError(f"factors make {size:,} cells, and the limit is {MOST_CELLS:,}.")
-    cells = [Cell(name, "config", levels) for name, levels in settings.configs.items()]
+    cells = [VariantSpec(name, "config", levels) for name, levels in settings.configs.items()]
     for name, values in settings.factors.items():
-        if len({as_text(redact(plain([value]))) for value in values}) < len(values):
+        if len({as_text(redact(to_jsonable([value]))) for value in values}) < len(values):
             raise InputError(
                 f"factor {name} has values that read alike. "
                 "Give names, and look the objects up by name in the task."
@@ -61,9 +60,9 @@ def planned_cells(settings: Settings, redact: Redact) -> list[Cell]:
 
 def ablation_cells(
     old: Mapping[str, Any], config: Mapping[str, Any], redact: Redact
-) -> tuple[list[Cell], list[Finding]]:
+) -> tuple[list[VariantSpec], list[Finding]]:
     """The cells between the baseline's config and the candidate's, both included."""
-    new = redact(plain(config))
+    new = redact(to_jsonable(config))
     differing = [key for key in {**new, **old} if key not in old or old[key] != new.get(key, ...)]
     lost = [
         k for k in differing if k not in old or k not in new or _STAND_IN.search(json.dumps(old[k]))
@@ -89,12 +88,14 @@ def _grid(factors: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
         yield dict(zip(factors, values, strict=True))
 
 
-def _cell(kind: Literal["factor", "ablation"], levels: Mapping[str, Any], redact: Redact) -> Cell:
+def _cell(
+    kind: Literal["factor", "ablation"], levels: Mapping[str, Any], redact: Redact
+) -> VariantSpec:
     shown = (f"{key}={clip(redact(as_text(value)), 40)}" for key, value in levels.items())
-    return Cell(", ".join(shown), kind, levels)
+    return VariantSpec(", ".join(shown), kind, levels)
 
 
-def run_variants(cells: Sequence[Cell], candidate: Candidate) -> Steps[list[Variant]]:
+def run_variants(cells: Sequence[VariantSpec], candidate: Candidate) -> Steps[list[Variant]]:
     """A cell with the config of an arm that has run is that arm."""
     scoring, harness = candidate.scoring, candidate.scoring.harness
     done = [(dict(harness.settings.config), candidate.run)]
@@ -103,18 +104,18 @@ def run_variants(cells: Sequence[Cell], candidate: Candidate) -> Steps[list[Vari
         config = {**harness.settings.config, **cell.levels}
         # A task may tell named configs apart by arm.name alone.
         twins = (run for seen, run in done if cell.kind != "config" and _same(seen, config))
-        run: Run | None = next(twins, None)
+        run: ArmRun | None = next(twins, None)
         if run is None:
-            plan = ArmPlan(name=cell.name, config=config, chat=harness.chat, serial=index + 1)
+            plan = ArmSpec(name=cell.name, config=config, chat=harness.chat, serial=index + 1)
             with harness.charging(cell.name):
                 made = yield from produce(harness, plan, candidate.cases)
                 run = replace(
-                    (yield from score(made, scoring)), config=scoring.redact(plain(config))
+                    (yield from score(made, scoring)), config=scoring.redact(to_jsonable(config))
                 )
             if harness.budget_spent:  # half a table would mislead
                 return []
             done += [(config, run)] if cell.kind != "config" else []
-        levels = scoring.redact(plain(cell.levels))
+        levels = scoring.redact(to_jsonable(cell.levels))
         variants.append(Variant(name=cell.name, kind=cell.kind, levels=levels, run=run))
     return variants
 

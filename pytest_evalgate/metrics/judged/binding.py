@@ -10,7 +10,7 @@ from pytest_evalgate.records.metric import MetricFunction, Scorer
 from pytest_evalgate.records.settings import Settings
 
 if TYPE_CHECKING:
-    from pytest_evalgate.judge.services import Services
+    from pytest_evalgate.llm.clients import ModelClients
 
 LAYOUT = (
     'You assess a question-answering system. In the material, "question" is what it was asked; '
@@ -34,13 +34,13 @@ def numbered_contexts(output: Output) -> dict[str, str]:
     return {str(rank): passage for rank, passage in enumerate(passages, 1)}
 
 
-def with_own_judge(prepare: Callable[["Services"], Scorer]) -> MetricFunction:
+def with_own_judge(prepare: Callable[["ModelClients"], Scorer]) -> MetricFunction:
     """For a metric that is called directly: the environment's judge, and the cache here."""
 
     def score(case: Case, output: Output) -> Any:
-        from pytest_evalgate.judge.services import Services
+        from pytest_evalgate.llm.clients import ModelClients
 
-        with closing(Services(root=Path.cwd(), settings=Settings())) as services:
-            return prepare(services).score(case, output, 0)
+        with closing(ModelClients(root=Path.cwd(), settings=Settings())) as clients:
+            return prepare(clients).score(case, output, 0)
 
     return score

@@ -3,18 +3,24 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from pytest_evalgate.judge.schemas import BOOLEAN, TEXT, object_of
-from pytest_evalgate.metrics.checks import check_switches, text_of
+from pytest_evalgate.llm.schemas import BOOLEAN, TEXT, object_of
 from pytest_evalgate.metrics.judged.binding import LAYOUT, asked, numbered_contexts, with_own_judge
 from pytest_evalgate.metrics.judged.questions import LONGEST_REASON
-from pytest_evalgate.records.case import Case, Output, acceptable_answers
+from pytest_evalgate.records.case import Case, Output, acceptable_answers, text_of
+from pytest_evalgate.records.codec import digest
 from pytest_evalgate.records.errors import InputError
-from pytest_evalgate.records.metric import Metric, MetricSpec, Score, Scorer, make_spec
-from pytest_evalgate.records.plain import digest
-from pytest_evalgate.records.words import clip
+from pytest_evalgate.records.metric import (
+    Metric,
+    MetricSpec,
+    Score,
+    Scorer,
+    check_switches,
+    make_spec,
+)
+from pytest_evalgate.text.words import clip
 
 if TYPE_CHECKING:
-    from pytest_evalgate.judge.services import Services
+    from pytest_evalgate.llm.clients import ModelClients
 
 _REFUSAL = (
     "Is the answer a refusal? It is if it declines, or says that it does not know or cannot find "
@@ -59,8 +65,8 @@ def _yes_or_no(
     instructions = f"{LAYOUT}\n\n{task}"
     schema = object_of(reason=TEXT, **{key: BOOLEAN})
 
-    def prepare(services: "Services") -> Scorer:
-        judge = services.judge
+    def prepare(clients: "ModelClients") -> Scorer:
+        judge = clients.judge
 
         def score(case: Case, output: Output, repeat: int) -> Score:
             data = asked(case) | background(case, output) | {"answer": text_of(output, spec.name)}

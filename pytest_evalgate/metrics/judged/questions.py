@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from pytest_evalgate.judge.schemas import BOOLEAN, TEXT, object_of
+from pytest_evalgate.llm.schemas import BOOLEAN, TEXT, object_of
 from pytest_evalgate.records.metric import Score
-from pytest_evalgate.records.words import clip
+from pytest_evalgate.text.words import clip
 
 LONGEST_REASON = 600
 

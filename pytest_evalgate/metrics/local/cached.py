@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from pytest_evalgate.judge.cache import Cache
+from pytest_evalgate.llm.cache import Cache
 from pytest_evalgate.metrics.local import models
 from pytest_evalgate.metrics.local.models import Vector
-from pytest_evalgate.records.plain import digest
+from pytest_evalgate.records.codec import digest
 
 _VERSION = 1  # raise it when the same model would give another result, as with other windows
 _INPUTS_AT_ONCE = 256  # an interrupted run keeps all but the last of these

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_evalgate.metrics.local.windows import TokenStarts, windows
+from pytest_evalgate.records.codec import digest
 from pytest_evalgate.records.errors import InputError, RunStopped
-from pytest_evalgate.records.plain import digest
-from pytest_evalgate.records.words import clip, listing
+from pytest_evalgate.text.words import clip, listing
 
 Vector = NDArray[np.float32]
 

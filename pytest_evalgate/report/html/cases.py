@@ -7,10 +7,10 @@ from typing import get_args
 
 from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.result import GateResult
-from pytest_evalgate.records.run import Trial
-from pytest_evalgate.records.words import clip, number
+from pytest_evalgate.records.runs import Trial
 from pytest_evalgate.report.case_rows import CaseRow, State, answer
-from pytest_evalgate.report.inert import in_lines, one_line
+from pytest_evalgate.text.sanitize import in_lines, one_line
+from pytest_evalgate.text.words import clip, number
 
 LONGEST_TEXT = 5000
 

@@ -7,9 +7,9 @@ from itertools import groupby
 
 from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.result import MetricResult
-from pytest_evalgate.records.words import clip, number
 from pytest_evalgate.report.case_rows import CaseRow
-from pytest_evalgate.report.sections import LinePlot
+from pytest_evalgate.text.sections import LinePlot
+from pytest_evalgate.text.words import clip, number
 
 BARS_A_SIDE = 10
 MOST_X_LABELS = 8
@@ -62,7 +62,7 @@ def _shares(metric: MetricResult) -> list[float]:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Spread:
+class Histogram:
     """A histogram of the cases that changed. The unchanged would dwarf them, and are counted."""
 
     name: str
@@ -72,7 +72,7 @@ class Spread:
     ends: tuple[str, str]
 
 
-def spread(spec: MetricSpec, rows: Sequence[CaseRow]) -> Spread:
+def spread(spec: MetricSpec, rows: Sequence[CaseRow]) -> Histogram:
     changes = (row.scores[spec.name].change for row in rows)
     gains = [change * spec.sign for change in changes if change is not None]
     reach = max(map(abs, gains), default=0.0)
@@ -87,7 +87,7 @@ def spread(spec: MetricSpec, rows: Sequence[CaseRow]) -> Spread:
                 cases[max(0, math.ceil(round(abs(gain) / reach * BARS_A_SIDE, 9)) - 1)] += 1
         return [(n, f"{edge(side, bar)} to {edge(side, bar + 1)}") for bar, n in enumerate(cases)]
 
-    return Spread(
+    return Histogram(
         name=spec.name,
         worse=bars(-1),
         better=bars(+1),

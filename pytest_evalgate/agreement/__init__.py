@@ -1,0 +1,1 @@
+"""`evalgate judge-check`: how far a metric agrees with labels."""

@@ -1,0 +1,1 @@
+"""The baseline file, the base branch's and the anchor: loading, recording and pruning."""

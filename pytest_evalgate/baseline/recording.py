@@ -1,0 +1,206 @@
+"""Replaces a gate's baseline, on request."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_evalgate.baseline.file import (
+    Acceptance,
+    Baseline,
+    anchor_path,
+    baseline_name,
+    baseline_text,
+    make_baseline,
+    read_baseline,
+    write_baseline,
+)
+from pytest_evalgate.files.project import repository_root, root_around
+from pytest_evalgate.files.text import NewerFormatError, shown
+from pytest_evalgate.gate.base_branch import SECOND_TEST, drops, given_up
+from pytest_evalgate.gate.controls import effects_to_record
+from pytest_evalgate.gate.evidence import evidence_from
+from pytest_evalgate.gate.liveness import broken_metrics
+from pytest_evalgate.gate.pairing import comparable, pair_cases
+from pytest_evalgate.gate.regression import run_tests
+from pytest_evalgate.gate.verdict import decide, from_findings, with_findings
+from pytest_evalgate.records.codec import digest
+from pytest_evalgate.records.errors import InputError
+from pytest_evalgate.records.result import Finding, GateResult
+from pytest_evalgate.records.runs import GateRuns
+from pytest_evalgate.records.settings import Settings, stored_settings
+from pytest_evalgate.text.words import count, listing
+
+_NOTHING_RECORDED = Finding("note", "Baseline", "nothing was recorded")
+_NEEDS_EVERY_CASE = "A baseline needs a whole run, of every case."
+_OF_THE_RUN = ("Set-up", "Budget", "Smoke", "Shard", "Shards", "Protocol")
+
+
+def old_baseline(path: Path) -> Baseline | None:
+    """A damaged one may be recorded over, and one from a later release may not."""
+    try:
+        return read_baseline(path)
+    except NewerFormatError:
+        raise
+    except InputError:
+        return None
+
+
+def record(
+    result: GateResult,
+    path: Path,
+    settings: Settings,
+    *,
+    accept: str | None,
+    anchor: bool = False,
+    to_accept: str | None = None,
+) -> GateResult:
+    """`to_accept` is the command that records the same with a reason, if that is not pytest."""
+    if result.runs is None or any(finding.level == "invalid" for finding in result.findings):
+        return with_findings(result, [_NOTHING_RECORDED])
+    to_accept = to_accept or _accepting(result, "anchor" if anchor else "update")
+    run = replace(result.runs.candidate, effects=effects_to_record(result.controls))
+    old, findings = old_baseline(path), []
+    if old and (died := _died(result, result.runs, old)):
+        result = _with_death(result, died, None if accept else to_accept)
+        if not accept:
+            return with_findings(result, [_NOTHING_RECORDED])
+    if old is None and path.exists():
+        findings.append(Finding("warning", "Baseline", "the old baseline could not be read"))
+    if lost := given_up(old.run, run, settings) if old else []:
+        advice = f"A pull request fails on that until it has a reason: {to_accept}"
+        what = f"against the old baseline, {listing(lost)}"
+        findings.append(Finding("warning", "Lowered", what, "" if accept else advice))
+    new = replace(
+        make_baseline(result.id, run, settings.store_outputs),
+        test=None if result.place.node == result.id else result.place.node,
+        accepted=old.accepted if old and not lost else None,  # a reason lapses with the next loss
+    )
+    if accept:
+        new = replace(new, accepted=Acceptance(reason=accept, stamp=_stamp(new, anchor)))
+        findings.append(Finding("note", "Accepted", f'the reason is stored: "{accept}"'))
+    if old and _same(old, new, settings):
+        new = old
+        findings.append(Finding("note", "Baseline", f"{shown(path)} is unchanged"))
+    else:
+        write_baseline(path, new)
+        findings.append(Finding("note", "Baseline", f"wrote {shown(path)}", "Commit it."))
+    if not anchor:
+        findings += _under_anchor(result, new, path, settings)
+    else:
+        write_baseline(anchor_path(path), new)
+        findings.append(
+            Finding("note", "Anchor", f"wrote {shown(anchor_path(path))}", "Commit it.")
+        )
+    return replace(with_findings(result, findings), recorded=True)
+
+
+def _accepting(result: GateResult, option: str) -> str:
+    test = shlex.quote(result.place.test or ".")
+    return f'pytest --evalgate-{option} --evalgate-accept="why" {test}'
+
+
+def _stamp(baseline: Baseline, anchor: bool) -> str:
+    """Without timings, so that an identical run rewrites nothing."""
+    steady = [spec for spec in baseline.metrics if spec.reads != "cost"]
+    cases = [
+        [case.must_pass, [[trial.scores.get(s.name) for s in steady] for trial in case.trials]]
+        for case in baseline.cases
+    ]
+    metrics = [[spec.fingerprint, spec.advisory] for spec in baseline.metrics]
+    return digest([baseline.dataset_hash, metrics, cases, anchor])
+
+
+def _died(result: GateResult, runs: GateRuns, old: Baseline) -> list[str]:
+    """Gated metrics that are dead, and varied in the old baseline."""
+    dead = {metric.name for metric in result.metrics if metric.liveness == "dead" and metric.gated}
+    evidence = evidence_from(replace(runs, baseline=old.run), recording=False, findings=())
+    return sorted(broken_metrics(evidence, dead))
+
+
+def _with_death(result: GateResult, died: list[str], to_accept: str | None) -> GateResult:
+    """In place of the finding that takes them for guards."""
+    what = f"{listing(died)} varied in the old baseline, and {'are' if died[1:] else 'is'} now dead"
+    advice = "The score is the same on every case, and also for an empty or a wrong output."
+    if to_accept:
+        advice += f" Check the judge or scorer. If it is rightly constant now, say why: {to_accept}"
+    death = Finding("invalid" if to_accept else "warning", "Dead", what, advice)
+    kept = [
+        f
+        for f in result.findings
+        if f.topic != "Dead" or set(died).isdisjoint(f.what.replace(",", "").split())
+    ]
+    return with_findings(replace(result, findings=kept), [death])
+
+
+def _under_anchor(
+    result: GateResult, new: Baseline, path: Path, settings: Settings
+) -> Iterator[Finding]:
+    anchor = old_baseline(anchor_path(path))
+    if anchor and (fallen := drops(anchor.run, new.run, settings, SECOND_TEST)):
+        advice = f"The gate fails until the anchor is moved too: {_accepting(result, 'anchor')}"
+        yield Finding("warning", "Anchor", f"against the anchor, {listing(fallen)}", advice)
+
+
+def record_saved(
+    saved: GateResult, folder: Path, *, accept: str | None, to_accept: str | None = None
+) -> GateResult:
+    """From a result file, into the repository that `folder` is in."""
+    top = repository_root(root_around(folder)).resolve()
+    path = top / (saved.place.baseline_file or "")
+    if (obstacles := _obstacles(saved, path, top)) or saved.runs is None:
+        refused = from_findings(saved.id, [*obstacles, _NOTHING_RECORDED])
+        return replace(refused, place=saved.place, recording=True)
+    settings = stored_settings(saved.settings)
+    runs = replace(saved.runs, base=None, anchor=None)
+    fresh = decide(saved.id, evidence_from(runs, recording=True, findings=()), settings)
+    fresh = replace(fresh, place=saved.place, recording=True, costs=saved.costs)
+    if stopped := [arm.control.name for arm in runs.controls if arm.stopped_early]:
+        what = f"the effect of {listing(stopped)} is not recorded, since that run stopped it early"
+        fresh = with_findings(
+            fresh, [Finding("note", "Control", what, "--evalgate-update records it.")]
+        )
+    return record(fresh, path, settings, accept=accept, to_accept=to_accept)
+
+
+def _obstacles(saved: GateResult, path: Path, top: Path) -> list[Finding]:
+    """What was wrong with the run itself. A fault of the old baseline is no obstacle."""
+    if saved.partial == "smoke":
+        return [Finding("invalid", "Result", "that was a smoke run", _NEEDS_EVERY_CASE, True)]
+    own = [f for f in saved.findings if f.level == "invalid" and f.topic in _OF_THE_RUN]
+    if own:
+        return own
+    if saved.runs and saved.runs.not_run:
+        what = f"that run stopped with {count(len(saved.runs.not_run), 'case')} still to score"
+        return [Finding("invalid", "Result", what, _NEEDS_EVERY_CASE, True)]
+    if saved.runs is None or saved.place.baseline_file is None:
+        what = "the file holds no scores from a pytest run of this gate"
+        return [
+            Finding("invalid", "Result", what, "Record it with pytest --evalgate-update.", True)
+        ]
+    if path.name != baseline_name(saved.id) or not path.resolve().is_relative_to(top):
+        what = f"{saved.place.baseline_file} is not this gate's baseline in this repository"
+        return [Finding("invalid", "Result", what)]
+    return []
+
+
+def _same(old: Baseline, new: Baseline, settings: Settings) -> bool:
+    """Timings differ on every run, and alone are no reason to touch the file."""
+    costs = [spec for spec in new.metrics if spec.reads == "cost" and comparable(spec, old.run)]
+    tested = run_tests(pair_cases(old.run, new.run).pairs, costs, settings)
+    noise = {comparison.name for comparison in tested if comparison.status == "no_change"}
+
+    def without_noise(baseline: Baseline) -> str:
+        cases = [
+            replace(
+                case,
+                trials=[
+                    replace(t, scores={k: v for k, v in t.scores.items() if k not in noise})
+                    for t in case.trials
+                ],
+            )
+            for case in baseline.cases
+        ]
+        return baseline_text(replace(baseline, cases=cases))
+
+    return without_noise(old) == without_noise(new)

@@ -1,0 +1,1 @@
+"""`evalgate compare`: the gate on scores that another harness produced."""

@@ -1,1 +1,0 @@
-"""Loads, records and prunes baselines."""

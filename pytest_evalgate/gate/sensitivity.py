@@ -1,0 +1,194 @@
+"""Could this gate have seen a drop? Too few pairs, lost scores, `max_mde` and `margin`."""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+
+from pytest_evalgate.gate.evidence import Evidence
+from pytest_evalgate.gate.pairing import LEAST_KEPT, Pairing
+from pytest_evalgate.gate.regression import Comparison
+from pytest_evalgate.records.errors import suggest
+from pytest_evalgate.records.metric import ANSWER_RATE
+from pytest_evalgate.records.result import Finding, Level, Liveness
+from pytest_evalgate.records.runs import ArmRun, applies
+from pytest_evalgate.records.settings import Settings, for_metric
+from pytest_evalgate.text.words import count, listing, number
+
+# Recording warns when more than this share of the cases could break in a passing run.
+SMALL_SUITE_SHARE = 0.05
+
+
+def could_fall(comparison: Comparison, liveness: Mapping[str, Liveness]) -> bool:
+    """Whether a pass may rest on this metric."""
+    sample = comparison.sample
+    return (
+        comparison.gated
+        and comparison.name != ANSWER_RATE
+        and sample.enough
+        and liveness[comparison.name] != "dead"
+        and not bool((sample.before == sample.spec.worst).all())
+    )
+
+
+def blind_findings(
+    comparisons: Sequence[Comparison], liveness: Mapping[str, Liveness], evidence: Evidence
+) -> Iterator[Finding]:
+    listed = [c for c in comparisons if c.gated and c.name != ANSWER_RATE]
+    if any(could_fall(c, liveness) for c in listed):
+        for comparison in comparisons:
+            if comparison.gated and not comparison.sample.enough:
+                yield _too_few(comparison, "warning")
+    elif listed and not any(c.sample.enough for c in listed):
+        yield _too_few(max(listed, key=lambda c: c.sample.n), "invalid")
+    else:
+        causes = " ".join(_why_it_cannot_fall(c, liveness, evidence) for c in listed)
+        advice = causes or "List at least one metric that is recorded and not advisory."
+        yield Finding("invalid", "Blind", "no gated metric could have fallen", advice)
+
+
+def slice_findings(
+    slices: Sequence[Comparison], evidence: Evidence, settings: Settings
+) -> Iterator[Finding]:
+    """A gated slice that can't be tested would guard nothing, in silence."""
+    known = {tag for case in evidence.candidate.cases for tag in case.tags}
+    for tag in settings.gated_slices:
+        own = [comparison for comparison in slices if comparison.sample.tag == tag]
+        if tag not in known:
+            hint = suggest(tag, known) if known else "Give the cases `tags`."
+            yield Finding("invalid", "Slice", f"no case is in the gated slice {tag!r}", hint)
+        elif own and not any(comparison.sample.enough for comparison in own):
+            yield _too_few(own[0], "invalid")
+
+
+def _too_few(comparison: Comparison, level: Level) -> Finding:
+    sample = comparison.sample
+    have = count(sample.independent, "group" if sample.grouped else "scored case")
+    fix = (
+        "Add cases, or split the groups."
+        if sample.grouped
+        else "Add cases, and check that they have the fields that the metric reads."
+        if sample.n
+        else "Check that the cases have the fields that it reads, and that it returns its score."
+    )
+    return Finding(
+        level,
+        "Too few",
+        f"too few pairs: {comparison.name} has {have}",
+        f"The test needs {sample.settings.min_paired_samples} (min_paired_samples). {fix}",
+    )
+
+
+def _why_it_cannot_fall(
+    comparison: Comparison, liveness: Mapping[str, Liveness], evidence: Evidence
+) -> str:
+    name, sample = comparison.name, comparison.sample
+    if not sample.enough:
+        return f"{name} has too few pairs: add cases."
+    if liveness[name] == "dead":
+        return f"{name} gives one value whatever the output: add a metric that varies."
+    if any(t.refused and case.calls_for_answer for case, _ in sample.pairs for t in case.trials):
+        return (
+            f"{name} is at its worst on every case, as refusals score worst. If refusing is "
+            "right here, mark the cases `answerable: false`, or set refusals=False."
+        )
+    where = "" if evidence.recording else " of the baseline"
+    return f"{name} is at its worst on every case{where}: mend it or the system, then record."
+
+
+def lost_score_findings(comparison: Comparison, pairing: Pairing) -> Iterator[Finding]:
+    """A metric that stops applying to the hard cases would raise its own mean."""
+    name = comparison.name
+    if not comparison.gated or comparison.sample.n == len(pairing.pairs):
+        return
+    compared = {after.id for _, after in comparison.sample.pairs}
+    had_one = [
+        after
+        for before, after in pairing.pairs
+        if any(trial.scores.get(name) is not None for trial in before.trials)
+    ]
+    if lost := [case.id for case in had_one if case.id not in compared and not applies(name, case)]:
+        yield Finding(
+            "invalid" if len(had_one) - len(lost) < LEAST_KEPT * len(had_one) else "warning",
+            "Unscored",
+            f"{name} has no score now for {len(lost):,} of the "
+            f"{count(len(had_one), 'case')} that had one",
+            f"Left out of the comparison: {listing(lost)}. "
+            "Give a bad output the worst score, not an empty one.",
+        )
+
+
+def sensitivity_findings(comparison: Comparison, recording: bool) -> Iterator[Finding]:
+    """A recording has no second run to measure noise by, so there these only warn."""
+    sample, name = comparison.sample, comparison.name
+    if not comparison.gated or not sample.enough or comparison.status == "regressed":
+        return
+    level: Level = "warning" if recording else "invalid"
+    limit = for_metric(sample.settings.max_mde, name)
+    mde = sample.detectable_drop(comparison.corrected_alpha)
+    if limit is not None and mde > limit:
+        yield Finding(
+            level,
+            "Weak",
+            f"{name} can only show a drop of {number(mde)} or more, and max_mde is {limit:g}",
+            "Add cases or repeats, or raise max_mde.",
+        )
+    if comparison.margin is not None and sample.largest_drop > comparison.margin:
+        yield Finding(
+            level,
+            "Margin",
+            f"{name} may be worse by up to {number(sample.largest_drop)}, "
+            f"beyond the margin of {comparison.margin:g}",
+            f"{count(sample.n, 'case')} can't rule that out. Add cases, or widen the margin.",
+        )
+    if sample.test != sample.settings.test:
+        what = f"{name} is gated by the t test"
+        yield Finding("note", "Test", what, "McNemar's needs 0/1 scores and no groups.")
+
+
+def unproven_findings(evidence: Evidence, regressed: Set[str]) -> Iterator[Finding]:
+    """A gate that has controls hears from each of them instead."""
+    if not (evidence.controls or evidence.from_score_files or regressed):
+        advice = "Add controls=[controls.swap_answers()], which costs no task call."
+        yield Finding("note", "Unproven", "no control shows that the gate can see a change", advice)
+
+
+def small_suite_findings(
+    able: Sequence[Comparison], run: ArmRun, settings: Settings
+) -> Iterator[Finding]:
+    if not able or settings.max_broken is not None:
+        return
+    widest = max(able, key=lambda c: c.sample.n)
+    unnoticed = widest.sample.breaks_needed(widest.corrected_alpha) - 1
+    # Refusals and errors move answer_rate too, which then takes its share of alpha.
+    refused = widest.sample.breaks_needed(widest.alpha / (widest.tests + 1)) - 1
+    more = refused > unnoticed and run.spec(ANSWER_RATE) and settings.correction == "holm"
+    if unnoticed > SMALL_SUITE_SHARE * widest.sample.n:
+        yield Finding(
+            "warning",
+            "Size",
+            f"up to {unnoticed:,} of {count(widest.sample.n, 'case')} can break unnoticed; "
+            "set max_broken=0 if the system is deterministic",
+            f"Up to {refused:,} can if they break by refusing or failing." if more else "",
+        )
+
+
+# The bootstrap holds within these. Degrees of freedom count uneven groups for what they are worth.
+FEWEST_DEGREES = 200
+MOST_METRICS = 5
+
+
+def caution_findings(comparisons: Sequence[Comparison]) -> Iterator[Finding]:
+    tested = [c.sample for c in comparisons if c.gated and c.sample.enough]
+    resampled = [sample for sample in tested if sample.test == "bootstrap"]
+    if not resampled:
+        return
+    if any(sample.estimate.df < FEWEST_DEGREES for sample in resampled):
+        where = "on so few cases or groups"
+    elif len(resampled) > MOST_METRICS:
+        where = "with so many metrics"
+    else:
+        return
+    yield Finding(
+        "warning",
+        "Caution",
+        f'test="bootstrap" raises too many false alarms {where}',
+        "Use the default test. With bootstrap=True you still get the bootstrap interval.",
+    )

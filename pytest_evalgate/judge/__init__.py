@@ -1,1 +1,0 @@
-"""The model client, its cache and its budget."""

@@ -1,0 +1,169 @@
+"""Model calls that are cached, metered, and paid for once."""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import asdict, replace
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+
+from pytest_evalgate.llm.cache import Cache
+from pytest_evalgate.llm.meter import Meter, Role
+from pytest_evalgate.llm.options import ModelOptions
+from pytest_evalgate.llm.reply import ModelError, Reply, outcome
+from pytest_evalgate.llm.warnings import ModelWarnings
+from pytest_evalgate.records.codec import digest, to_jsonable
+from pytest_evalgate.records.errors import InputError, RunStopped
+from pytest_evalgate.text.sanitize import redactor
+
+Request = dict[str, Any]
+Accept = Callable[[Reply], object]  # raises ValueError at a reply that can't be used
+
+
+class Sender(Protocol):
+    def send(self, request: Request) -> Reply: ...
+    def close(self) -> None: ...
+
+
+class Client:
+    def __init__(
+        self, role: Role, options: ModelOptions, cache: Cache, meter: Meter, notices: ModelWarnings
+    ) -> None:
+        self.options = options
+        self._role = role
+        self._cache = cache
+        self._meter = meter
+        self._notices = notices
+        self._redact = redactor(os.environ, {"api_key": options.api_key})
+        # A function's code can change unseen, so its replies outlive the run only under a name.
+        self._stores = not options.function or bool(options.model)
+        self._calls: dict[str, Future[Reply]] = {}
+        self._counted: set[tuple[str, str]] = set()  # (arm, key)
+        self._sender: Sender | None = None
+        self._lock = threading.Lock()
+
+    def chat(
+        self,
+        messages: str | Sequence[Mapping[str, Any]],
+        repeat: int,
+        model: str | None,
+        parameters: Mapping[str, Any],
+    ) -> Reply:
+        """Whatever the model says is returned, a cut-off or a refusal too."""
+        model = model or self.options.model
+        if not model:
+            raise RunStopped('The task asked a model without naming one. Add model="...".')
+        if parameters.get("stream"):
+            raise InputError("A streamed reply can't be cached or metered. Leave out stream.")
+        if isinstance(messages, str):
+            messages = [{"role": "user", "content": messages}]
+        sent = {name: value for name, value in parameters.items() if value is not None}
+        request = to_jsonable(
+            {**sent.pop("extra_body", {}), **sent, "model": model, "messages": messages}
+        )
+        return self._once(request, repeat, lambda reply: None, lambda: self._pay(request))
+
+    def checked(self, request: Request, again: Request, repeat: int, accept: Accept) -> Reply:
+        """An accepted reply to `request`, or else to `again`. Otherwise raises ModelError."""
+
+        def obtain() -> Reply:
+            for attempt in (request, again):
+                reply = self._pay(attempt)
+                try:
+                    accept(reply)
+                except ValueError as error:
+                    problem = str(error)
+                else:
+                    return reply
+            raise ModelError(self._redact(f"the judge was asked twice, and {problem}"))
+
+        return self._once(request, repeat, accept, obtain)
+
+    def close(self) -> None:
+        if self._sender:
+            self._sender.close()
+
+    def _once(
+        self, request: Request, repeat: int, accept: Accept, obtain: Callable[[], Reply]
+    ) -> Reply:
+        """The first to make a request settles it, for all who make the same one in this gate."""
+        key = self._key(request, repeat)
+        with self._lock:
+            first = key not in self._calls
+            call = self._calls.setdefault(key, Future())
+            # Metrics share one judgment, and it counts once. Each call by a task is its own.
+            counts = self._role == "task" or (self._meter.arm, key) not in self._counted
+            self._counted.add((self._meter.arm, key))
+        if first:
+            self._settle(call, key, accept, obtain)
+        reply = outcome(call) if first else replace(outcome(call), cached=True)
+        if reply.cached and counts:
+            self._meter.add(
+                self._role, model=request["model"], input_tokens=0, output_tokens=0, cached=True
+            )
+        if request["model"] and first:
+            self._notices.observe(request["model"], request["messages"], reply)
+        return reply
+
+    def _settle(
+        self, call: Future[Reply], key: str, accept: Accept, obtain: Callable[[], Reply]
+    ) -> None:
+        keep = False
+        try:
+            reply = self._stored(key, accept) or obtain()
+            keep = bool(reply.text or reply.tool_calls or reply.refusal)
+            if keep and not reply.cached:
+                self._store(key, reply)
+            call.set_result(reply)
+        except BaseException as error:
+            # A failed judgment is not paid for again. A task decides for itself whether to retry.
+            keep = self._role == "judge" and isinstance(error, ModelError)
+            call.set_exception(error)
+        if not keep:
+            with self._lock:
+                del self._calls[key]
+
+    def _key(self, request: Request, repeat: int) -> str:
+        options = self.options
+        server = [options.server, urlsplit(options.base_url).path, options.api_version]
+        return digest([options.function or server, request, repeat], 64)
+
+    def _stored(self, key: str, accept: Accept) -> Reply | None:
+        found = self._cache.get_many(self._role, [key]) if self._stores else {}
+        try:
+            reply = Reply(**json.loads(found[key]) | {"cached": True})
+            accept(reply)
+        except (KeyError, TypeError, ValueError):
+            return None
+        return reply
+
+    def _store(self, key: str, reply: Reply) -> None:
+        fields = asdict(reply)
+        if self._stores and self._redact(fields) == fields:  # no API key reaches the disk
+            self._cache.put_many(self._role, {key: json.dumps(fields).encode()})
+
+    def _pay(self, request: Request) -> Reply:
+        self._meter.reserve(request["model"])
+        reply = self._connected().send(request)
+        self._meter.add(
+            self._role,
+            model=request["model"],
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+        )
+        return reply
+
+    def _connected(self) -> Sender:
+        """A run that is served from the cache never imports the SDK."""
+        with self._lock:
+            if self._sender is None and self.options.function:
+                from pytest_evalgate.llm.function_client import FunctionClient
+
+                self._sender = FunctionClient(self.options.function)
+            elif self._sender is None:
+                from pytest_evalgate.llm.endpoint import Endpoint
+
+                self._sender = Endpoint(self._role, self.options, self._meter, self._notices)
+            return self._sender

@@ -1,0 +1,166 @@
+"""Chat completions from an OpenAI-compatible server, through the openai SDK."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import openai
+
+from pytest_evalgate.llm.http_errors import Fault, retry_after
+from pytest_evalgate.llm.meter import Meter, Role
+from pytest_evalgate.llm.options import PARAMETERS, ModelOptions
+from pytest_evalgate.llm.outage import Patience, Transient
+from pytest_evalgate.llm.reply import ModelError, Reply
+from pytest_evalgate.llm.warnings import ModelWarnings
+from pytest_evalgate.text.sanitize import HIDDEN, redactor
+from pytest_evalgate.text.words import clip
+
+Request = dict[str, Any]
+_SECONDS_TO_CONNECT = 10
+
+
+class Endpoint:
+    def __init__(
+        self, role: Role, options: ModelOptions, meter: Meter, notices: ModelWarnings
+    ) -> None:
+        self._role = role
+        self._options = options
+        self._notices = notices
+        self._patience = Patience(options, meter.check_seconds)
+        self._rejected: set[str] = set()  # what we send unasked, and this server won't take
+        self._sdk = _connect(options)
+
+    def send(self, request: Request) -> Reply:
+        return self._patience.call(lambda: self._attempt(request))
+
+    def close(self) -> None:
+        self._sdk.close()
+
+    def _attempt(self, request: Request) -> Reply:
+        body = self._adapted(request)
+        extra = {name: value for name, value in body.items() if name not in ("model", "messages")}
+        started = time.monotonic()
+        try:
+            response = self._sdk.chat.completions.with_raw_response.create(
+                model=body["model"], messages=body["messages"], extra_body=extra
+            )
+        except openai.APIStatusError as error:
+            fault = self._fault(error)
+            if self._learn(fault, body):
+                return self._attempt(request)
+            self._fail(fault, body, retry_after(error.response.headers))
+        except openai.APIConnectionError as error:
+            cause = error.__cause__ or error
+            if type(cause).__name__ == "ReadTimeout":
+                raise Transient(
+                    "timeout", f"no answer in {self._options.timeout:g} seconds"
+                ) from None
+            raise Transient("connection", self._shown(str(cause) or str(error))) from None
+        text = response.http_response.text
+        try:
+            return _reply(json.loads(text), time.monotonic() - started)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            what = f"its reply is not a chat completion ({self._shown(text) or 'it is empty'})"
+            raise Transient("garbled", what) from None
+
+    def _adapted(self, request: Request) -> Request:
+        body = {name: value for name, value in request.items() if name not in self._rejected}
+        if "json_object" in self._rejected:
+            body.pop("response_format", None)
+        elif "json_schema" in self._rejected:
+            body["response_format"] = {"type": "json_object"}
+        return body
+
+    def _learn(self, fault: Fault, body: Request) -> bool:
+        """Give up what the user never asked for. The schema is in the prompt, and is checked."""
+        if self._role != "judge" or fault.about_input:
+            return False
+        if fault.about_format and "response_format" in body:
+            self._rejected.add(body["response_format"]["type"])
+            return True
+        ours = "temperature" in body and not self._options.chose_temperature
+        if ours and not fault.passing and fault.culprit(["temperature"]):
+            self._rejected.add("temperature")
+            self._notices.warn(
+                f"{body['model']} does not take temperature 0",
+                "It was left out, so an output that is judged again may score differently. "
+                'judge={"temperature": False} leaves it out from the start.',
+                "note",
+            )
+            return True
+        return False
+
+    def _fail(self, fault: Fault, body: Request, wait: float) -> NoReturn:
+        said = f"{self._options.server} answered {fault}"
+        if fix := fault.set_up_fix(self._options, body["model"]):
+            self._patience.stop(f"The model server {said}. {fix}")
+        if fault.status != 429 and fault.about_input:
+            raise ModelError(said) from None
+        if fault.passing:
+            raise Transient("rate" if fault.status == 429 else "server", str(fault), wait) from None
+        if name := fault.culprit(body.keys() - {"model", "messages"}):
+            self._patience.stop(f"The model server {said}. {self._how_to_leave_out(name)}")
+        if not self._patience.ever_answered:
+            self._patience.stop(f"The model server {said}. Check the model and its settings.")
+        raise ModelError(said) from None
+
+    def _how_to_leave_out(self, name: str) -> str:
+        if self._role == "task":
+            return f"Change {name} in the task's call, or leave it out."
+        if name in PARAMETERS:
+            return f'Change {name}, or leave it out with judge={{"{name}": False}}.'
+        return f"Change {name} in the judge's extra_body, or leave it out."
+
+    def _fault(self, error: openai.APIStatusError) -> Fault:
+        body = error.body if isinstance(error.body, Mapping) else {"message": error.body}
+        return Fault(
+            error.status_code,
+            self._shown(str(body.get("message", body) or "")),
+            f"{body.get('code')} {body.get('type')}",
+            str(body.get("param") or ""),
+        )
+
+    def _shown(self, text: str) -> str:
+        """A server may quote the key that it was sent."""
+        if key := self._options.api_key:
+            text = re.sub(rf"(?<![\w-]){re.escape(key)}(?![\w-])", HIDDEN, text)
+        return clip(" ".join(redactor(os.environ)(text).split()), 400)
+
+
+def _connect(options: ModelOptions) -> openai.OpenAI:
+    common: dict[str, Any] = {
+        "api_key": options.api_key or "none",  # the SDK wants one even where the server does not
+        "max_retries": 0,
+        "timeout": openai.Timeout(options.timeout, connect=_SECONDS_TO_CONNECT),
+    }
+    if options.api_version:
+        return openai.AzureOpenAI(
+            azure_endpoint=options.base_url, api_version=options.api_version, **common
+        )
+    return openai.OpenAI(base_url=options.base_url, **common)
+
+
+def _reply(completion: Any, seconds: float) -> Reply:
+    choice = completion["choices"][0]
+    message = choice.get("message") or {}
+    content = message.get("content")
+    if isinstance(content, list):  # some servers give the reasoning and the text as parts
+        content = "".join(part["text"] for part in content if part.get("type") == "text")
+    usage = _typed(completion.get("usage"), dict) or {}
+    return Reply(
+        text=_typed(content, str),
+        refusal=_typed(message.get("refusal"), str) or None,
+        tool_calls=_typed(message.get("tool_calls"), list) or [],
+        finish_reason=_typed(choice.get("finish_reason"), str),
+        model=_typed(completion.get("model"), str),
+        input_tokens=_typed(usage.get("prompt_tokens"), int),
+        output_tokens=_typed(usage.get("completion_tokens"), int),
+        seconds=seconds,
+    )
+
+
+def _typed(value: Any, kind: type) -> Any:
+    return value if type(value) is kind else None

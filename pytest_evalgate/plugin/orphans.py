@@ -1,0 +1,171 @@
+"""Notes every gate that pytest collects, and looks after the baselines that have none."""
+
+import contextlib
+import os
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from pytest_evalgate.baseline.orphans import (
+    Inventory,
+    accept_removals,
+    check_orphans,
+    forget_removals,
+    prune,
+)
+from pytest_evalgate.evaluate.setup import Mode
+from pytest_evalgate.files.project import project_root, project_settings, root_around
+from pytest_evalgate.plugin import is_gate
+from pytest_evalgate.plugin.fixture import gate_id, place_of, root_of, setting_layers
+from pytest_evalgate.records.errors import InputError
+from pytest_evalgate.records.result import GateResult
+from pytest_evalgate.records.settings import merge_settings
+from pytest_evalgate.text.sanitize import escape_ci_commands, one_line
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Collected:
+    nodeid: str
+    root: str
+    node: str
+    id: str
+    baseline_dir: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Census:
+    """An xdist worker sends it to the controller, which collects nothing."""
+
+    gates: Sequence[Collected] = ()
+    whole_files: Sequence[str] = ()
+
+
+class CensusTaker:
+    def __init__(self, config: pytest.Config) -> None:
+        self._gates: list[pytest.Item] = []
+        self._files: set[Path] = set()
+        self._config = config
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        if is_gate(item):
+            self._gates.append(item)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        if isinstance(collector, pytest.Module) and report.passed:
+            self._files.add(collector.path)
+        return report
+
+    @property
+    def census(self) -> Census:
+        config = self._config
+        picks_tests = any("::" in arg for arg in config.args) or config.getoption("lf", False)
+        files = [] if picks_tests else list(map(str, self._files))
+        return Census(gates=list(map(_collected, self._gates)), whole_files=files)
+
+
+def _collected(item: pytest.Item) -> Collected:
+    folder = "baselines"
+    with contextlib.suppress(InputError):  # the gate itself reports it
+        folder = str(merge_settings(setting_layers(item, {})).baseline_dir)
+    return Collected(
+        nodeid=item.nodeid,
+        root=str(root_of(item)),
+        node=place_of(item).node or "",
+        id=gate_id(item, {}),
+        baseline_dir=folder,
+    )
+
+
+def inventories(
+    census: Census, finished: Mapping[str, GateResult], config: pytest.Config
+) -> Iterator[Inventory]:
+    started_in = config.invocation_params.dir
+    if config.pluginmanager.has_plugin("dsession") and not census.gates:
+        searched = list(map(Path, census.whole_files))  # workers that ran no test sent no census
+    else:
+        searched = [*map(Path, census.whole_files), *_whole_folders(config)]
+    roots = {Path(gate.root) for gate in census.gates}
+    if config.getoption("rootdir"):
+        roots.add(config.rootpath)
+    else:  # a project may have lost its last gate
+        roots |= {project_root(Path(file), started_in) for file in census.whole_files}
+    for root in sorted(roots or [root_around(started_in)]):
+        own = [gate for gate in census.gates if Path(gate.root) == root]
+        ran = {g.node: finished[g.nodeid].id for g in own if g.nodeid in finished}
+        folders = {gate.baseline_dir for gate in own}
+        with contextlib.suppress(InputError):
+            folders.add(str(merge_settings(project_settings(root)).baseline_dir))
+        yield Inventory(
+            root=root,
+            folders=sorted({Path(os.path.normpath(root / folder)) for folder in folders}),
+            gates={gate.node: gate.id for gate in own} | ran,
+            ran=list(ran),
+            searched=[Path(os.path.relpath(path, root)).as_posix() for path in searched],
+            paths_given=config.args if config.args_source == config.ArgsSource.ARGS else (),
+        )
+
+
+def _whole_folders(config: pytest.Config) -> list[Path]:
+    if any(config.getoption(name, None) for name in ("ignore", "ignore_glob", "lf")):
+        return []
+    started_in = config.invocation_params.dir
+    if config.args_source == config.ArgsSource.TESTPATHS:  # all the tests that the project has
+        return [started_in]
+    return list(filter(Path.is_dir, ((started_in / arg).resolve() for arg in config.args)))
+
+
+def upkeep(projects: Iterable[Inventory], mode: Mode, pruning: bool) -> tuple[list[str], list[str]]:
+    """Why the run is invalid, and what else to say."""
+    reasons: list[str] = []
+    remarks: list[str] = []
+    for project in projects:
+        try:
+            remarks += accept_removals(project, mode.base, mode.accept) if mode.accept else ()
+            remarks += prune(project) if pruning else ()
+            remarks += forget_removals(project) if pruning or mode.recording else ()
+            checking = not (mode.recording or mode.smoke or pruning)
+            invalid, warnings = check_orphans(project, mode.base if checking else None)
+            reasons += invalid
+            remarks += warnings
+        except InputError as error:
+            reasons.append(str(error))
+    return reasons, remarks
+
+
+class Pruner:
+    """--evalgate-prune alone: collects the tests, and runs none."""
+
+    def __init__(self, config: pytest.Config, mode: Mode, taker: CensusTaker) -> None:
+        self._mode, self._taker = mode, taker
+        self._said: list[str] = []
+        self._failed = False
+        config.option.dist = "no"  # an xdist controller would collect nothing
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        projects = inventories(self._taker.census, {}, session.config)
+        if session.testsfailed:
+            reasons = ["Nothing was pruned, since a test file can't be collected."]
+            remarks: list[str] = []
+        else:
+            dry = session.config.option.collectonly
+            reasons, remarks = upkeep(projects, Mode() if dry else self._mode, pruning=not dry)
+        self._said = [*reasons, *remarks] or ["Every baseline has its test."]
+        self._failed = bool(reasons)
+        return True
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._said:
+            codes = pytest.ExitCode
+            session.exitstatus = codes.TESTS_FAILED if self._failed else codes.OK
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        terminalreporter.write_sep("=", "evalgate")
+        for line in self._said:
+            terminalreporter.write_line(escape_ci_commands(one_line(line)))

@@ -1,0 +1,1 @@
+"""Studies: a protocol that is locked beforehand, and cases kept back to confirm it."""

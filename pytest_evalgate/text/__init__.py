@@ -1,0 +1,1 @@
+"""Numbers, lists, lines and tables as people read them, and text that is safe to show."""

@@ -1,0 +1,59 @@
+"""Titled tables, which every report lays out in its own way, and their layout for a terminal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from rich.cells import cell_len
+
+from pytest_evalgate.text.layout import WIDTH, Line, fit, wrap
+from pytest_evalgate.text.words import count
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LinePlot:
+    x_title: str
+    y_title: str
+    x_labels: Sequence[str]
+    lines: Mapping[str, Sequence[float | None]]  # by name, one value for each label
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Section:
+    """All of it is plain text, and may hold users' words."""
+
+    title: str
+    sentences: Sequence[str] = ()
+    header: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()  # the first cell is a label, the rest are figures
+    plot: LinePlot | None = None  # it shows the rows, so a format that can't draw may leave it out
+
+
+_GAP = "  "
+_WIDEST_FIGURE = 24
+
+
+def section_lines(section: Section, most_rows: int | None = None) -> Iterator[Line]:
+    """The title, sentences and table. The caller escapes CI commands before printing them."""
+    yield from (Line(line, bold=True) for line in wrap(section.title))
+    for sentence in section.sentences:
+        yield from map(Line, wrap(sentence))
+    if rows := section.rows[:most_rows]:
+        yield from map(Line, _table([section.header, *rows] if section.header else rows))
+    if more := len(section.rows) - len(rows):
+        yield Line(f"{_GAP}and {count(more, 'more row')}")
+
+
+def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """A label too long for its column takes a line of its own."""
+    figures = [[fit(cell, _WIDEST_FIGURE) for cell in row[1:]] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*figures, fillvalue="")]
+    room = WIDTH - sum(widths) - len(_GAP) * (len(widths) + 1)
+    labels = [fit(row[0], WIDTH - len(_GAP)) for row in rows]
+    width = max((size for size in map(cell_len, labels) if size <= room), default=0)
+    for label, cells in zip(labels, figures, strict=True):
+        if cell_len(label) > width:
+            yield _GAP + label
+            label = ""
+        padded = [" " * (w - cell_len(cell)) + cell for cell, w in zip(cells, widths, strict=False)]
+        yield _GAP.join(["", label + " " * (width - cell_len(label)), *padded]).rstrip()
