@@ -25,7 +25,7 @@ from pathlib import Path
 from pytest_evalgate.baseline.file import read_baseline
 from pytest_evalgate.files.results import read_result
 from pytest_evalgate.records.errors import InputError
-from tests.judge.loopback import Server, completion, data_of, fitting, schema_of
+from tests.llm.loopback import Server, completion, data_of, fitting, schema_of
 
 CASES = 30
 GATE = f"""\

@@ -17,12 +17,11 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.verdict import decide
 from pytest_evalgate.records.case import Output
 from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.result import make_result
-from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
+from pytest_evalgate.records.runs import ArmRun, CaseRun, GateRuns, Trial
 from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.report.html.render import html_report
 
@@ -71,7 +70,7 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=10_000)
     cases = parser.parse_args().cases
     chromium = shutil.which("chromium") or sys.exit("Install chromium, and put it on the PATH.")
-    runs = Evidence(baseline=made_up_run(cases, 1.0, 1), candidate=made_up_run(cases, 0.8, 2))
+    runs = GateRuns(baseline=made_up_run(cases, 1.0, 1), candidate=made_up_run(cases, 0.8, 2))
     result = make_result([decide("gate", runs, Settings())])
     times = {"write": [milliseconds(lambda: html_report(result)) for _ in range(5)]}
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:

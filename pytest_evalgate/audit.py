@@ -34,9 +34,14 @@ VIEWS = ("raw", "as_worst", "answered_only", "as_correct")
 BESIDE_TEXT = ("ranking", "tool_calls", "meta")
 LOST_SCORES, BEYOND_MARGIN = "lost too many of its scores", "may be worse by more than its margin"
 CLASSES = ("no_candidate", "below_k", "worse", "improved", "tied", "no_reference")
-# Topics of findings that the records decide. Any other, such as a spent budget, leaves no record.
-DECIDED = "Baseline Blind Cases Control Dead Errors Floor Margin Metric Reference Required Slice"
-DECIDED_TOPICS = {*DECIDED.split(), "Too few", "Unproven", "Unscored", "Weak"}
+# Kinds of finding that the records decide. Any other, such as a spent budget, leaves no record.
+DECIDED_KINDS = """no_baseline blind cases_changed cases_not_run control control_not_applied dead
+task_errors metric_errors control_errors floor margin metric_changed metric_removed must_pass
+reference_errors empty_slice too_few unproven lost_scores max_mde"""
+# Release 0.1.0 stored only a finding's label. A result may have either, and both count.
+DECIDED_LABELS = """Baseline Blind Cases Control Dead Errors Floor Margin Metric Reference Required
+Slice Unproven Unscored Weak"""
+DECIDED = {*DECIDED_KINDS.split(), *DECIDED_LABELS.split(), "Too few"}
 MANGLED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 MOST_SHOWN = 20  # false claims of one gate
 FIX = "Give the file that pytest --evalgate-json=PATH or evalgate compare --format json wrote."
@@ -192,6 +197,10 @@ def records_hash(gate: Json) -> str:
 
 def first_true(**conditions: Any) -> str:
     return next(name for name, holds in conditions.items() if holds)
+
+
+def is_of(finding: Json, *kinds_or_labels: str) -> bool:
+    return finding.get("kind") in kinds_or_labels or finding["topic"] in kinds_or_labels
 
 
 def verdict_of(levels: Iterable[str]) -> str:
@@ -1013,7 +1022,7 @@ class Audit:
             return
         self.check_records()
         confirming = gate["study"] and gate["study"]["use"]
-        sought = self.runs["baseline"] or any(f["topic"] == "Baseline" for f in deciding)
+        sought = self.runs["baseline"] or any(is_of(f, "no_baseline", "Baseline") for f in deciding)
         if gate["shard"] or not (sought or gate["recording"] or confirming):
             self.check_part()
         else:
@@ -1055,8 +1064,8 @@ class Audit:
         gate, rules = self.gate, self.gate["settings"]
         decision, grounds = self.decide(rules)
         # A recording also asks the old baseline whether a dead metric used to vary.
-        topics = DECIDED_TOPICS - ({"Dead"} if gate["recording"] and decision.dead else set())
-        trusted = [("invalid", f["what"]) for f in invalid if f["topic"] not in topics]
+        decided = DECIDED - ({"dead", "Dead"} if gate["recording"] and decision.dead else set())
+        trusted = [("invalid", f["what"]) for f in invalid if not is_of(f, *decided)]
         verdict = verdict_of(dict(grounds + trusted))
         eager = verdict  # were every draw that the result does not report at its lowest
         if verdict != gate["verdict"] or base_run(self.runs) or self.runs["anchor"]:
@@ -1075,7 +1084,7 @@ class Audit:
             found = gate["diagnosis"] or {"slices": [], "tags_left_out": 0}
             self.check("diagnosis", found, diagnosis(self.runs, rules, found))
         if gate["study"]:
-            spoilt = any(f["topic"] != "Set-up" for f in invalid)
+            spoilt = not all(is_of(f, "set_up", "Set-up") for f in invalid)
             spoilt |= "invalid" in dict(grounds) and not against_other(gate)
             self.check("study", gate["study"], hypothesis(gate, {} if spoilt else references(gate)))
 

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from pytest_evalgate.diagnose.analyses import diagnose
-from pytest_evalgate.evaluate.arms.stages import in_order
+from pytest_evalgate.files.git import commit_of
 from pytest_evalgate.gate import order
-from pytest_evalgate.gate.conclusion import conclude
 from pytest_evalgate.gate.early_stop import (
     clearly_detected,
     clearly_regressed,
@@ -16,31 +14,64 @@ from pytest_evalgate.gate.early_stop import (
     simulate_stop,
 )
 from pytest_evalgate.gate.errors import calls_in, task_errors
-from pytest_evalgate.gate.evidence import Evidence, evidence_from
 from pytest_evalgate.gate.liveness import needs_probe
 from pytest_evalgate.gate.verdict import from_findings
-from pytest_evalgate.protocol.outcome import with_study
+from pytest_evalgate.pipeline import Collected, Scope, finish
+from pytest_evalgate.records.case import Case
+from pytest_evalgate.records.codec import digest
 from pytest_evalgate.records.cost import ArmCost, total_cost
-from pytest_evalgate.records.result import Finding, GateResult, Shard
-from pytest_evalgate.records.runs import ArmRun, CaseRun, ControlRun, GateRuns
+from pytest_evalgate.records.result import Finding, GateResult, Kind, Shard
+from pytest_evalgate.records.runs import ArmRun, CaseRun, ControlRun, GateRuns, in_order
 from pytest_evalgate.records.settings import Settings, stored_settings
+from pytest_evalgate.runner.context import RunContext
 from pytest_evalgate.text.words import count, listing
 
 
-def shard_result(gate_id: str, evidence: Evidence, shard: Shard, settings: Settings) -> GateResult:
-    advice = "Join the result files of all parts with `evalgate merge`."
-    done = count(len(evidence.candidate.cases), "case")
-    what = f"no verdict; part {shard.index} of {shard.count} ran {done}"
-    # The merge will fail on these, so say them where they happened.
-    faults = [replace(f, level="warning") for f in shard.findings if f.level == "invalid"]
-    return replace(
-        from_findings(gate_id, [Finding("invalid", "Shard", what, advice), *faults]),
-        partial="shard",
-        shard=shard,
-        cases=len(evidence.candidate.cases),
-        settings=settings.rules(),
-        runs=evidence.runs,
-    )
+class OneShard(Scope):
+    stops_early = False  # it runs all its cases, and the merge works out where one process would
+
+    def __init__(self, index: int, total: int) -> None:
+        self._index, self._total = index, total
+        self.journal_suffix = f"-{index}-of-{total}"
+
+    def cases(self, cases: Sequence[Case], seed: int) -> tuple[Sequence[Case], Sequence[Case]]:
+        own = order.shard_cases(order.seeded_groups(cases, seed), self._index, self._total)
+        return [case for case in cases if case.id in own], cases
+
+    def result(self, context: RunContext, collected: Collected) -> GateResult:
+        job, (runs, findings, _) = context.job, collected
+        done = len(runs.candidate.cases)
+        what = f"no verdict; part {self._index} of {self._total} ran {count(done, 'case')}"
+        advice = "Join the result files of all parts with `evalgate merge`."
+        # The merge will fail on these, so say them where they happened.
+        faults = [replace(f, level="warning") for f in findings if f.level == "invalid"]
+        shard = Shard(
+            index=self._index,
+            count=self._total,
+            plan=_shared_by_all_parts(context),
+            cases=[case.id for case in context.case_set.cases],
+            stops=job.stops,
+            findings=findings,
+        )
+        return replace(
+            from_findings(job.id, [Finding.of("invalid", Kind.SHARD, what, advice), *faults]),
+            partial="shard",
+            shard=shard,
+            cases=done,
+            settings=job.settings.rules(),
+            recording=job.flags.recording,
+            place=job.place,
+            runs=runs,
+        )
+
+
+def _shared_by_all_parts(context: RunContext) -> str:
+    job, settings = context.job, context.settings
+    fingerprints = [metric.spec.fingerprint for metric in context.metrics]
+    controls = [control.spec for control in settings.controls]
+    flags = [job.flags.recording, job.flags.ablate, job.flags.base, job.stops]
+    commit = commit_of("HEAD", job.root)
+    return digest([context.run_hash, fingerprints, controls, settings.rules(), flags, commit])
 
 
 def merge_gate(parts: Sequence[GateResult]) -> GateResult:
@@ -54,22 +85,26 @@ def merge_gate(parts: Sequence[GateResult]) -> GateResult:
         return replace(from_findings(first.id, [problem]), place=first.place)
     pieces.sort(key=lambda piece: piece[0].index)
     shard, settings = pieces[0][0], stored_settings(first.settings)
-    runs = as_one_process(joined([runs for _, runs in pieces], shard, settings), shard, settings)
+    runs = _as_one_process(_joined([runs for _, runs in pieces], shard, settings), shard, settings)
     findings = list(dict.fromkeys(finding for own, _ in pieces for finding in own.findings))
-    evidence = evidence_from(runs, recording=first.recording, findings=findings)
-    result = replace(
-        conclude(first.id, evidence, settings),
-        place=first.place,
-        recording=first.recording,
+    return replace(
+        finish(
+            first.id,
+            runs,
+            settings,
+            findings=findings,
+            recording=first.recording,
+            place=first.place,
+        ),
         expected_failure=first.expected_failure,
         costs=_summed([cost for part in parts for cost in part.costs]),
+        study=first.study,
     )
-    return with_study(diagnose(result, settings), first.study, settings)
 
 
 def _mismatch(shards: Sequence[Shard], parts: int) -> Finding | None:
     def problem(what: str, advice: str) -> Finding:
-        return Finding("invalid", "Shards", what, advice)
+        return Finding.of("invalid", Kind.SHARDS_MISMATCH, what, advice)
 
     if len(shards) < parts:
         return problem("a file is no shard", "Give only results of --evalgate-shard=i/n.")
@@ -91,7 +126,7 @@ def _summed(costs: Sequence[ArmCost]) -> list[ArmCost]:
     return [total_cost(arm, own) for arm, own in by_arm.items()]
 
 
-def joined(parts: Sequence[GateRuns], shard: Shard, settings: Settings) -> GateRuns:
+def _joined(parts: Sequence[GateRuns], shard: Shard, settings: Settings) -> GateRuns:
     cases = [case for part in parts for case in part.candidate.cases]
     seeded = [case for group in order.seeded_groups(cases, settings.seed) for case in group]
 
@@ -171,10 +206,10 @@ def _baseline(parts: Sequence[GateRuns]) -> ArmRun | None:
     return replace(stored[0], cases=[owned.get(case.id, case) for case in stored[0].cases])
 
 
-def as_one_process(runs: GateRuns, shard: Shard, settings: Settings) -> GateRuns:
+def _as_one_process(runs: GateRuns, shard: Shard, settings: Settings) -> GateRuns:
     """Drops what a single run would not have got to."""
     run, baseline = runs.candidate, runs.baseline
-    every_arm = [run, *(arm.run for arm in runs.controls)]
+    every_arm = runs.arms
     stages = order.stages(order.seeded_groups(run.cases, settings.seed))
     allowed = settings.allowed_errors(calls_in(run))
     if baseline and shard.stops == "all" and not runs.not_run:
@@ -194,7 +229,7 @@ def as_one_process(runs: GateRuns, shard: Shard, settings: Settings) -> GateRuns
     if shard.stops != "none":
         runs = replace(runs, controls=[control(arm) for arm in runs.controls])
     # One process probes what is constant in the arms it kept. What varied beyond them responds.
-    kept_arms = [runs.candidate, *(arm.run for arm in runs.controls)]
+    kept_arms = runs.arms
     responded = [
         spec.name
         for spec in run.metrics

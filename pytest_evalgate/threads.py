@@ -39,6 +39,13 @@ class DaemonThread:
                 future.set_exception(error)
 
 
+def in_daemon_thread(call: Callable[[], Any]) -> Future[Any]:
+    thread = DaemonThread()
+    future = thread.submit(call)
+    thread.retire()
+    return future
+
+
 async def result_of(future: Future[Any]) -> Any:
     """Await another thread's future, under asyncio or trio."""
     done = anyio.Event()

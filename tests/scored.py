@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.verdict import decide
 from pytest_evalgate.records.metric import MetricSpec
-from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
+from pytest_evalgate.records.runs import ArmRun, CaseRun, GateRuns, Trial
 from pytest_evalgate.records.settings import Settings
 
 
@@ -26,7 +25,7 @@ def run_of(scores, groups=None, **spec):
 
 def gate(before, after, groups=None, spec=None, **settings):
     baseline, candidate = (run_of(side, groups, **(spec or {})) for side in (before, after))
-    return decide("gate", Evidence(candidate=candidate, baseline=baseline), Settings(**settings))
+    return decide("gate", GateRuns(candidate=candidate, baseline=baseline), Settings(**settings))
 
 
 def with_summary(n, before_mean, after_mean, dz):

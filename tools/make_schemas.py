@@ -10,12 +10,13 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from pytest_evalgate.baseline.file import BASELINE_FORMAT, Baseline
 from pytest_evalgate.records.codec import defaults
-from pytest_evalgate.records.result import RESULT_FORMAT, Result
+from pytest_evalgate.records.result import RESULT_FORMAT, Kind, Result
 
 FOLDER = Path(__file__).parents[1] / "pytest_evalgate" / "schemas"
 FILES = {"baseline": (Baseline, BASELINE_FORMAT), "result": (Result, RESULT_FORMAT)}
 _PUBLISHED_AS = {"ArmRun": "Run", "GateRuns": "Runs"}  # other schemas may refer to these
 _TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
+_TYPES[Kind] = "string"  # a later release may add kinds
 
 
 def schema_text(name: str) -> str:

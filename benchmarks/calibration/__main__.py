@@ -13,6 +13,7 @@ import numpy as np
 
 from benchmarks.calibration import cells, real_runs
 from benchmarks.calibration.measure import as_run, draws, measure, real_gate
+from pytest_evalgate.records.result import Kind
 from pytest_evalgate.records.settings import Settings
 
 MOST_FALSE_ALARMS = 0.035
@@ -109,7 +110,7 @@ def _too_eager(one, early):
 def _warns(cell, early):
     sides = [as_run(side[0], cell.groups) for side in next(draws(cell))]
     result = real_gate(*sides, Settings(test=cell.test))[early]
-    return any(finding.topic == "Caution" for finding in result.findings)
+    return any(finding.kind is Kind.EAGER_TEST for finding in result.findings)
 
 
 def stopping():

@@ -8,9 +8,9 @@ import numpy as np
 from benchmarks.calibration import stand_in
 from benchmarks.calibration.cells import seeded
 from pytest_evalgate.gate import order
-from pytest_evalgate.gate.conclusion import conclude
 from pytest_evalgate.gate.early_stop import clearly_regressed, simulate_stop
-from pytest_evalgate.gate.evidence import Evidence
+from pytest_evalgate.gate.verdict import decide
+from pytest_evalgate.records.runs import GateRuns
 from pytest_evalgate.records.settings import Settings
 from tests.scored import run_of
 
@@ -35,7 +35,7 @@ def as_run(scores, groups):
 
 def real_gate(baseline, run, settings):
     """The result of a full run, and that of a run with early_stop=True."""
-    full = Evidence(candidate=run, baseline=baseline, responded=[m.name for m in run.metrics])
+    full = GateRuns(candidate=run, baseline=baseline, responded=[m.name for m in run.metrics])
     stages = order.stages(order.seeded_groups(run.cases, settings.seed))
     can_stop = partial(clearly_regressed, baseline=baseline, settings=settings)
     kept, looks = simulate_stop(run, stages, can_stop)
@@ -44,7 +44,7 @@ def real_gate(baseline, run, settings):
         reached = {case.id for case in kept.cases}
         not_run = [case.id for case in run.cases if case.id not in reached]
         early = replace(early, candidate=kept, not_run=not_run, stopped_early=True)
-    return conclude("gate", full, settings), conclude("gate", early, settings)
+    return decide("gate", full, settings), decide("gate", early, settings)
 
 
 def draws(cell):

@@ -68,14 +68,14 @@ def check_agreement(
     settings = merge_settings(project_settings(root))
     clients = ModelClients(root=root, settings=settings, metrics=[metric])
     with closing(clients), closing(Driver(terminal)) as driver:
-        attempts = driver.run(_score(rows, metric, clients))
+        results = driver.run(_score(rows, metric, clients))
 
     scored, errors = [], []
-    for row, attempt in zip(rows, attempts, strict=True):
+    for row, result in zip(rows, results, strict=True):
         try:
-            if attempt.error is not None:
-                raise ValueError(attempt.error)
-            if (value := checked_value(attempt.value, spec)) is not None:
+            if result.error is not None:
+                raise ValueError(result.error)
+            if (value := checked_value(result.value, spec)) is not None:
                 scored.append((row, spec.sign * value))
         except ValueError as error:
             errors.append(f"{labels.name}:{row.line}: {error}")
@@ -143,7 +143,7 @@ def _score(
     if scorer.warm_up:
         starts = range(0, len(items), _ROWS_TO_WARM_UP)
         calls = [partial(scorer.warm_up, items[i : i + _ROWS_TO_WARM_UP]) for i in starts]
-        yield from _attempts(Batch(label=metric.name, calls=calls))
+        yield from _results(Batch(label=metric.name, calls=calls))
     batch = Batch(
         label=metric.name,
         calls=[partial(scorer.score, case, output, 0) for case, output in items],
@@ -153,11 +153,11 @@ def _score(
         retries=0 if metric.prepare else settings.retries,  # the judge retries by itself
         allowed_errors=settings.allowed_errors(len(items)),
     )
-    return (yield from _attempts(batch))
+    return (yield from _results(batch))
 
 
-def _attempts(batch: Batch) -> Steps[list[CallResult]]:
-    tally = yield batch
-    if tally.stopped_by:
-        raise tally.stopped_by
-    return tally.attempts
+def _results(batch: Batch) -> Steps[list[CallResult]]:
+    results, _, spent = yield batch
+    if spent:
+        raise spent
+    return list(results)

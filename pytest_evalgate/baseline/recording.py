@@ -15,25 +15,23 @@ from pytest_evalgate.baseline.file import (
     read_baseline,
     write_baseline,
 )
-from pytest_evalgate.files.project import repository_root, root_around
 from pytest_evalgate.files.text import NewerFormatError, shown
 from pytest_evalgate.gate.base_branch import SECOND_TEST, drops, given_up
 from pytest_evalgate.gate.controls import effects_to_record
-from pytest_evalgate.gate.evidence import evidence_from
 from pytest_evalgate.gate.liveness import broken_metrics
 from pytest_evalgate.gate.pairing import comparable, pair_cases
 from pytest_evalgate.gate.regression import run_tests
-from pytest_evalgate.gate.verdict import decide, from_findings, with_findings
+from pytest_evalgate.gate.verdict import with_findings
 from pytest_evalgate.records.codec import digest
 from pytest_evalgate.records.errors import InputError
-from pytest_evalgate.records.result import Finding, GateResult
+from pytest_evalgate.records.result import Finding, GateResult, Kind
 from pytest_evalgate.records.runs import GateRuns
-from pytest_evalgate.records.settings import Settings, stored_settings
+from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.text.words import count, listing
 
-_NOTHING_RECORDED = Finding("note", "Baseline", "nothing was recorded")
+NOTHING_RECORDED = Finding.of("note", Kind.NOT_RECORDED, "nothing was recorded")
 _NEEDS_EVERY_CASE = "A baseline needs a whole run, of every case."
-_OF_THE_RUN = ("Set-up", "Budget", "Smoke", "Shard", "Shards", "Protocol")
+_OF_THE_RUN = {Kind.SET_UP, Kind.BUDGET, Kind.SMOKE, Kind.SHARD, Kind.SHARDS_MISMATCH}
 
 
 def old_baseline(path: Path) -> Baseline | None:
@@ -57,20 +55,22 @@ def record(
 ) -> GateResult:
     """`to_accept` is the command that records the same with a reason, if that is not pytest."""
     if result.runs is None or any(finding.level == "invalid" for finding in result.findings):
-        return with_findings(result, [_NOTHING_RECORDED])
+        return with_findings(result, [NOTHING_RECORDED])
     to_accept = to_accept or _accepting(result, "anchor" if anchor else "update")
     run = replace(result.runs.candidate, effects=effects_to_record(result.controls))
     old, findings = old_baseline(path), []
     if old and (died := _died(result, result.runs, old)):
         result = _with_death(result, died, None if accept else to_accept)
         if not accept:
-            return with_findings(result, [_NOTHING_RECORDED])
+            return with_findings(result, [NOTHING_RECORDED])
     if old is None and path.exists():
-        findings.append(Finding("warning", "Baseline", "the old baseline could not be read"))
+        findings.append(
+            Finding.of("warning", Kind.BASELINE_UNREADABLE, "the old baseline could not be read")
+        )
     if lost := given_up(old.run, run, settings) if old else []:
         advice = f"A pull request fails on that until it has a reason: {to_accept}"
         what = f"against the old baseline, {listing(lost)}"
-        findings.append(Finding("warning", "Lowered", what, "" if accept else advice))
+        findings.append(Finding.of("warning", Kind.LOWERED, what, "" if accept else advice))
     new = replace(
         make_baseline(result.id, run, settings.store_outputs),
         test=None if result.place.node == result.id else result.place.node,
@@ -78,19 +78,21 @@ def record(
     )
     if accept:
         new = replace(new, accepted=Acceptance(reason=accept, stamp=_stamp(new, anchor)))
-        findings.append(Finding("note", "Accepted", f'the reason is stored: "{accept}"'))
+        findings.append(Finding.of("note", Kind.ACCEPTED, f'the reason is stored: "{accept}"'))
     if old and _same(old, new, settings):
         new = old
-        findings.append(Finding("note", "Baseline", f"{shown(path)} is unchanged"))
+        findings.append(Finding.of("note", Kind.BASELINE_UNCHANGED, f"{shown(path)} is unchanged"))
     else:
         write_baseline(path, new)
-        findings.append(Finding("note", "Baseline", f"wrote {shown(path)}", "Commit it."))
+        findings.append(Finding.of("note", Kind.RECORDED, f"wrote {shown(path)}", "Commit it."))
     if not anchor:
         findings += _under_anchor(result, new, path, settings)
     else:
         write_baseline(anchor_path(path), new)
         findings.append(
-            Finding("note", "Anchor", f"wrote {shown(anchor_path(path))}", "Commit it.")
+            Finding.of(
+                "note", Kind.ANCHOR_RECORDED, f"wrote {shown(anchor_path(path))}", "Commit it."
+            )
         )
     return replace(with_findings(result, findings), recorded=True)
 
@@ -114,8 +116,7 @@ def _stamp(baseline: Baseline, anchor: bool) -> str:
 def _died(result: GateResult, runs: GateRuns, old: Baseline) -> list[str]:
     """Gated metrics that are dead, and varied in the old baseline."""
     dead = {metric.name for metric in result.metrics if metric.liveness == "dead" and metric.gated}
-    evidence = evidence_from(replace(runs, baseline=old.run), recording=False, findings=())
-    return sorted(broken_metrics(evidence, dead))
+    return sorted(broken_metrics(replace(runs, baseline=old.run), dead))
 
 
 def _with_death(result: GateResult, died: list[str], to_accept: str | None) -> GateResult:
@@ -124,11 +125,9 @@ def _with_death(result: GateResult, died: list[str], to_accept: str | None) -> G
     advice = "The score is the same on every case, and also for an empty or a wrong output."
     if to_accept:
         advice += f" Check the judge or scorer. If it is rightly constant now, say why: {to_accept}"
-    death = Finding("invalid" if to_accept else "warning", "Dead", what, advice)
+    death = Finding.of("invalid" if to_accept else "warning", Kind.DEAD, what, advice, metrics=died)
     kept = [
-        f
-        for f in result.findings
-        if f.topic != "Dead" or set(died).isdisjoint(f.what.replace(",", "").split())
+        f for f in result.findings if f.kind is not Kind.DEAD or set(died).isdisjoint(f.metrics)
     ]
     return with_findings(replace(result, findings=kept), [death])
 
@@ -139,48 +138,47 @@ def _under_anchor(
     anchor = old_baseline(anchor_path(path))
     if anchor and (fallen := drops(anchor.run, new.run, settings, SECOND_TEST)):
         advice = f"The gate fails until the anchor is moved too: {_accepting(result, 'anchor')}"
-        yield Finding("warning", "Anchor", f"against the anchor, {listing(fallen)}", advice)
-
-
-def record_saved(
-    saved: GateResult, folder: Path, *, accept: str | None, to_accept: str | None = None
-) -> GateResult:
-    """From a result file, into the repository that `folder` is in."""
-    top = repository_root(root_around(folder)).resolve()
-    path = top / (saved.place.baseline_file or "")
-    if (obstacles := _obstacles(saved, path, top)) or saved.runs is None:
-        refused = from_findings(saved.id, [*obstacles, _NOTHING_RECORDED])
-        return replace(refused, place=saved.place, recording=True)
-    settings = stored_settings(saved.settings)
-    runs = replace(saved.runs, base=None, anchor=None)
-    fresh = decide(saved.id, evidence_from(runs, recording=True, findings=()), settings)
-    fresh = replace(fresh, place=saved.place, recording=True, costs=saved.costs)
-    if stopped := [arm.control.name for arm in runs.controls if arm.stopped_early]:
-        what = f"the effect of {listing(stopped)} is not recorded, since that run stopped it early"
-        fresh = with_findings(
-            fresh, [Finding("note", "Control", what, "--evalgate-update records it.")]
+        yield Finding.of(
+            "warning", Kind.DROP_AGAINST_ANCHOR, f"against the anchor, {listing(fallen)}", advice
         )
-    return record(fresh, path, settings, accept=accept, to_accept=to_accept)
 
 
-def _obstacles(saved: GateResult, path: Path, top: Path) -> list[Finding]:
+def obstacles_to_recording(saved: GateResult, path: Path, top: Path) -> list[Finding]:
     """What was wrong with the run itself. A fault of the old baseline is no obstacle."""
     if saved.partial == "smoke":
-        return [Finding("invalid", "Result", "that was a smoke run", _NEEDS_EVERY_CASE, True)]
-    own = [f for f in saved.findings if f.level == "invalid" and f.topic in _OF_THE_RUN]
+        return [
+            Finding.of(
+                "invalid",
+                Kind.UNRECORDABLE,
+                "that was a smoke run",
+                _NEEDS_EVERY_CASE,
+                mended_by_recording=True,
+            )
+        ]
+    own = [f for f in saved.findings if f.level == "invalid" and f.kind in _OF_THE_RUN]
     if own:
         return own
     if saved.runs and saved.runs.not_run:
         what = f"that run stopped with {count(len(saved.runs.not_run), 'case')} still to score"
-        return [Finding("invalid", "Result", what, _NEEDS_EVERY_CASE, True)]
+        return [
+            Finding.of(
+                "invalid", Kind.UNRECORDABLE, what, _NEEDS_EVERY_CASE, mended_by_recording=True
+            )
+        ]
     if saved.runs is None or saved.place.baseline_file is None:
         what = "the file holds no scores from a pytest run of this gate"
         return [
-            Finding("invalid", "Result", what, "Record it with pytest --evalgate-update.", True)
+            Finding.of(
+                "invalid",
+                Kind.UNRECORDABLE,
+                what,
+                "Record it with pytest --evalgate-update.",
+                mended_by_recording=True,
+            )
         ]
     if path.name != baseline_name(saved.id) or not path.resolve().is_relative_to(top):
         what = f"{saved.place.baseline_file} is not this gate's baseline in this repository"
-        return [Finding("invalid", "Result", what)]
+        return [Finding.of("invalid", Kind.UNRECORDABLE, what)]
     return []
 
 

@@ -7,7 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from pytest_evalgate.files.git import commit_of, git
-from pytest_evalgate.records.errors import InputError
+from pytest_evalgate.records.errors import ExplainedError, InputError
+
+
+class RefError(ExplainedError, InputError):
+    """git can't give the files of a ref."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +41,7 @@ class Snapshot:
 
     def _read(self, *arguments: str) -> str:
         if (output := git(self.root, *arguments)) is None:
-            raise InputError(f"git could not read {self.ref}. {_how_to_fetch(self.ref, self.root)}")
+            raise RefError(f"git could not read {self.ref}", _how_to_fetch(self.ref, self.root))
         return output
 
 
@@ -46,11 +50,11 @@ def snapshot(ref: str, root: Path) -> Snapshot:
     if commit := commit_of(ref, root):
         return Snapshot(ref, commit, root)
     if git(root, "rev-parse", "--git-dir") is None:
-        raise InputError(
-            f"{ref} can't be read: git is missing, or finds no repository here that it trusts. "
-            "See what `git status` says. --evalgate-base= (empty) skips the comparison."
+        raise RefError(
+            f"{ref} can't be read: git is missing, or finds no repository here that it trusts",
+            "See what `git status` says. --evalgate-base= (empty) skips the comparison.",
         )
-    raise InputError(f"{ref} is not in this clone. {_how_to_fetch(ref, root)}")
+    raise RefError(f"{ref} is not in this clone", _how_to_fetch(ref, root))
 
 
 def _how_to_fetch(ref: str, root: Path) -> str:

@@ -2,11 +2,13 @@
 
 import argparse
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_evalgate.files.results import read_result, write_result
 from pytest_evalgate.records.errors import InputError
-from pytest_evalgate.records.result import make_result, overall_verdict
+from pytest_evalgate.records.result import GateResult, make_result, overall_verdict
+from pytest_evalgate.records.settings import stored_settings
 from pytest_evalgate.report.console import EXIT_STATUS, EXIT_WORDS, AddParser, print_report
 
 
@@ -26,8 +28,16 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from pytest_evalgate.baseline.recording import record_saved
+    from pytest_evalgate.pipeline import record_saved
     from pytest_evalgate.shards import merge_gate
+
+    def merged(parts: Sequence[GateResult]) -> GateResult:
+        gate = merge_gate(parts)
+        if gate.study is None:
+            return gate
+        from pytest_evalgate.protocol.outcome import with_study
+
+        return with_study(gate, gate.study, stored_settings(gate.settings))
 
     if options.output and options.output.resolve() in [part.resolve() for part in options.parts]:
         raise InputError(f"{options.output} is one of the parts. Give -o another path.")
@@ -37,7 +47,7 @@ def run(options: argparse.Namespace) -> int:
         by_id[gate.id].append(gate)
     gates = [
         record_saved(gate, Path.cwd(), accept=None) if gate.recording and gate.runs else gate
-        for gate in map(merge_gate, by_id.values())
+        for gate in map(merged, by_id.values())
     ]
     reasons = list(dict.fromkeys(reason for part in parts for reason in part.reasons))
     warnings = list(dict.fromkeys(warning for part in parts for warning in part.warnings))

@@ -9,7 +9,7 @@ from typing import Any
 from pytest_evalgate.compare.importers.rows import ScoreSource
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.metric import Metric, MetricSpec
-from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.text.words import listing
 
 _COST_WORDS = re.compile(
@@ -132,7 +132,7 @@ def doubtful_directions(
         if any(map(_SOUNDS_BAD.fullmatch, _words(spec.name))):
             advice = f"Say which with --metric {spec.name}:lower or {spec.name}:higher."
             what = f"{spec.name} is read as better when higher, but its name suggests lower"
-            yield Finding("warning", "Read", what, advice)
+            yield Finding.of("warning", Kind.HOW_READ, what, advice, metrics=[spec.name])
 
 
 def describe(specs: Sequence[MetricSpec]) -> str:

@@ -16,15 +16,12 @@ from pytest_evalgate.compare.columns import (
 from pytest_evalgate.compare.importers.rows import ScoreSource
 from pytest_evalgate.compare.importers.trec import read_qrels
 from pytest_evalgate.compare.sources import read_scores
-from pytest_evalgate.diagnose.analyses import diagnose
-from pytest_evalgate.evaluate.setup import marked_advisory
 from pytest_evalgate.files.text import shown
-from pytest_evalgate.gate.evidence import Evidence
-from pytest_evalgate.gate.verdict import decide
+from pytest_evalgate.pipeline import finish
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.metric import MetricSpec
-from pytest_evalgate.records.result import Finding, GateResult
-from pytest_evalgate.records.runs import ArmRun, Trial
+from pytest_evalgate.records.result import Finding, GateResult, Kind
+from pytest_evalgate.records.runs import ArmRun, GateRuns, Trial
 from pytest_evalgate.records.settings import Settings, check_metric_names, merge_settings
 from pytest_evalgate.text.words import listing
 
@@ -80,10 +77,9 @@ def compare_runs(
         *doubtful_directions([before, after], new.metrics, choices),
         _how_read(before, after, new),
     ]
-    evidence = Evidence(candidate=new, baseline=old, findings=findings)
+    runs = GateRuns(candidate=new, baseline=old)
     named = isinstance(current, str | os.PathLike)
-    result = decide(shown(Path(str(current))) if named else "compare", evidence, rules)
-    return diagnose(result, rules)
+    return finish(shown(Path(str(current))) if named else "compare", runs, rules, findings=findings)
 
 
 def _runs(
@@ -95,7 +91,7 @@ def _runs(
         def own(name: str) -> MetricSpec:
             stored = source.run.spec(name)
             fingerprint = stored.fingerprint if stored else None
-            return marked_advisory(replace(specs[name], fingerprint=fingerprint), rules)
+            return rules.with_advisory(replace(specs[name], fingerprint=fingerprint))
 
         return replace(source.run, metrics=[own(name) for name in source.columns])
 
@@ -130,4 +126,4 @@ def _how_read(before: ScoreSource, after: ScoreSource, run: ArmRun) -> Finding:
     advice = f"Both sides: {now}." if was == now else f"Baseline: {was}. Current: {now}."
     if ignored := list(dict.fromkeys([*after.ignored, *before.ignored])):
         advice += f" Ignored: {listing(ignored, 30)}."
-    return Finding("note", "Read", describe(run.metrics) or "no scores", advice)
+    return Finding.of("note", Kind.HOW_READ, describe(run.metrics) or "no scores", advice)

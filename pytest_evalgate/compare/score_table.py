@@ -14,7 +14,7 @@ from pytest_evalgate.files.table import CellError, Table, brief, folded, is_blan
 from pytest_evalgate.records.case import Output
 from pytest_evalgate.records.codec import as_text
 from pytest_evalgate.records.errors import suggest
-from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
 
 Rows = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
@@ -82,7 +82,7 @@ def read_score_table(
         columns=chosen,
         layout=layout + (", clustered by group" if columns.get("group") else ""),
         ignored=[name for name in texts if name and not (ragas and name == "user_input")],
-        findings=[Finding("warning", "File", *warning) for warning in warnings],
+        findings=[Finding.of("warning", Kind.SCORE_FILE, *warning) for warning in warnings],
     )
 
 

@@ -8,12 +8,12 @@ from pytest_evalgate.diagnose.attribution import attribution
 from pytest_evalgate.diagnose.configs import contrasts, named_configs
 from pytest_evalgate.diagnose.factors import grids
 from pytest_evalgate.diagnose.ledger import ledger
-from pytest_evalgate.diagnose.slices import TOPIC, chosen_tags, collapse_findings, slices
+from pytest_evalgate.diagnose.slices import chosen_tags, collapse_findings, slices
 from pytest_evalgate.gate.regression import compare_all, regressed_names
 from pytest_evalgate.gate.sample import samples_between
 from pytest_evalgate.gate.verdict import with_findings
 from pytest_evalgate.records.diagnosis import Diagnosis, Slice
-from pytest_evalgate.records.result import GateResult
+from pytest_evalgate.records.result import GateResult, Kind
 from pytest_evalgate.records.runs import ArmRun, GateRuns
 from pytest_evalgate.records.settings import Settings
 
@@ -41,7 +41,7 @@ def diagnose(gate: GateResult, settings: Settings) -> GateResult:
     )
     nothing = Diagnosis(changed=[], slices=[], contrasts=[], grids=[], ablations=[])
     gate = replace(gate, diagnosis=None if diagnosis == nothing else diagnosis)
-    kept = [finding for finding in gate.findings if finding.topic != TOPIC]
+    kept = [finding for finding in gate.findings if finding.kind is not Kind.COLLAPSED_SLICE]
     warnings = collapse_findings(sliced, settings.reference)
     if warnings or len(kept) < len(gate.findings):
         return with_findings(replace(gate, findings=kept), warnings)

@@ -10,6 +10,7 @@ from pytest_evalgate.diagnose.attribution import flagged_output
 from pytest_evalgate.llm.clients import ModelClients
 from pytest_evalgate.llm.judge import Judge
 from pytest_evalgate.llm.reply import ModelError
+from pytest_evalgate.llm.running import RunningCall, as_part_of
 from pytest_evalgate.records.diagnosis import Review
 from pytest_evalgate.records.errors import RunStopped
 from pytest_evalgate.records.result import GateResult
@@ -17,6 +18,7 @@ from pytest_evalgate.records.runs import CaseRun
 from pytest_evalgate.text.sanitize import redactor
 from pytest_evalgate.text.words import clip
 
+REVIEW_ARM = "review"
 _LONGEST_REASON = 300
 _INSTRUCTIONS = """\
 Decide whether the contexts support the answer. It is supported when every statement of fact in \
@@ -55,7 +57,7 @@ def review(gate: GateResult, clients: ModelClients, *, only: str | None = None) 
         if stopped.is_set():
             return Review(ruling="unreviewed")
         try:
-            found = _ask(judge, case)
+            found = as_part_of(RunningCall(REVIEW_ARM, case.id), _ask, judge, case)
         except (ModelError, RunStopped) as error:
             if isinstance(error, RunStopped):
                 stopped.set()

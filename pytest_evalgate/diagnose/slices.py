@@ -17,14 +17,13 @@ from pytest_evalgate.records.diagnosis import (
     Diagnosis,
     Slice,
 )
-from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.records.runs import ArmRun
 from pytest_evalgate.text.sections import Section
 from pytest_evalgate.text.words import clip, count, interval, listing, number
 
 MOST_TAGS = 100
 COLLAPSE = 0.1  # of the metric's range
-TOPIC = "Collapse"
 
 
 def chosen_tags(run: ArmRun, gated: Collection[str]) -> tuple[set[str], int]:
@@ -82,7 +81,7 @@ def collapse_findings(found: Sequence[Slice], reference: str | None) -> list[Fin
         + (f"So did {listing([clip(other, 60) for other in others], 3)}. " if others else "")
         + "A slice fails the gate only if its tag is in gated_slices."
     )
-    return [Finding("warning", TOPIC, what, advice)]
+    return [Finding.of("warning", Kind.COLLAPSED_SLICE, what, advice, metrics=[shift.metric])]
 
 
 def slice_sections(diagnosis: Diagnosis, level: str) -> Iterator[Section]:

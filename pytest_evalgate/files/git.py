@@ -1,4 +1,4 @@
-"""What git knows: files as committed on another ref, and whether the tree has changed."""
+"""Asks git, and tells whether the files of a project have changed."""
 
 import os
 import re

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,29 @@ from pytest_evalgate.files.text import (
 )
 from pytest_evalgate.records.codec import ShapeError, decode, encode
 from pytest_evalgate.records.errors import InputError
-from pytest_evalgate.records.result import RESULT_FORMAT, Result
+from pytest_evalgate.records.result import RESULT_FORMAT, Finding, GateResult, Kind, Result
 
 _FIX = "Give the file that pytest --evalgate-json=PATH or evalgate compare --format json wrote."
+# The labels of release 0.1.0 that a rule or a report acts on, some only at one level.
+_FIRST_LABELS = {
+    "Anchor regressed": Kind.DROP_AGAINST_ANCHOR,
+    "Base invalid": Kind.NEEDS_REASON,
+    "Base regressed": Kind.DROP_AGAINST_BASE,
+    "Baseline invalid": Kind.NO_BASELINE,
+    "Budget": Kind.BUDGET,
+    "Changed": Kind.CONFIG_CHANGED,
+    "Close": Kind.NEAR_MISS,
+    "Collapse": Kind.COLLAPSED_SLICE,
+    "Dead": Kind.DEAD,
+    "Drop": Kind.DROP,
+    "Lowered": Kind.LOWERED,
+    "Protocol": Kind.CONFIRMATION_SPLIT,
+    "Refused": Kind.REFUSALS,
+    "Set-up": Kind.SET_UP,
+    "Shard": Kind.SHARD,
+    "Shards": Kind.SHARDS_MISMATCH,
+    "Smoke": Kind.SMOKE,
+}
 
 
 def result_text(result: Result) -> str:
@@ -55,9 +76,23 @@ def read_result(path: Path) -> Result:
         raise file_error(path, None, f"this is a baseline, not a result. {_FIX}")
     check_format(data, RESULT_FORMAT, text, path)
     try:
-        return decode(Result, data)
+        result = decode(Result, data)
     except ShapeError as error:
         raise file_error(path, None, f"this is no valid result: {error}. {_FIX}") from None
+    return replace(result, gates=list(map(_with_kinds, result.gates)))
+
+
+def _with_kinds(gate: GateResult) -> GateResult:
+    """Release 0.1.0 stored a finding's label alone."""
+
+    def typed(old: Finding) -> Finding:
+        kind = _FIRST_LABELS.get(old.topic) or _FIRST_LABELS.get(f"{old.topic} {old.level}")
+        if kind is Kind.NEEDS_REASON and not old.mended_by_recording:
+            kind = Kind.BASE_UNREADABLE
+        return replace(old, kind=kind) if kind and old.kind is Kind.OTHER else old
+
+    shard = gate.shard and replace(gate.shard, findings=list(map(typed, gate.shard.findings)))
+    return replace(gate, findings=list(map(typed, gate.findings)), shard=shard)
 
 
 def last_result_path(folder: Path) -> Path:

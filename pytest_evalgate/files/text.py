@@ -12,7 +12,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from pytest_evalgate.records.errors import InputError
+from pytest_evalgate.records.errors import ExplainedError, InputError
 
 MAX_BYTES = 512 * 2**20
 MAX_DEPTH = 100
@@ -184,7 +184,7 @@ def _structure_problems(text: str) -> Iterator[tuple[int, str]]:
             open_keys[-1].add(key)
 
 
-class NewerFormatError(InputError):
+class NewerFormatError(ExplainedError, InputError):
     """A later release wrote the file. It is whole, so it must not be recorded over."""
 
 
@@ -193,7 +193,7 @@ def check_format(data: Any, newest: int, text: str, path: Path) -> None:
     if isinstance(version, int) and version > newest:
         line = text.count("\n", 0, text.find('"format"')) + 1
         problem = f"the file has format {version}, newer than this release can read ({newest})"
-        raise NewerFormatError(*file_error(path, line, f"{problem}. Upgrade pytest-evalgate.").args)
+        raise NewerFormatError(str(file_error(path, line, problem)), "Upgrade pytest-evalgate.")
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.limits import broken_cases, broken_findings
 from pytest_evalgate.gate.pairing import LEAST_KEPT, comparable, pair_cases
 from pytest_evalgate.gate.regression import Comparison, movement, run_tests
 from pytest_evalgate.gate.sensitivity import lost_score_findings
-from pytest_evalgate.records.result import Finding
-from pytest_evalgate.records.runs import ArmRun
+from pytest_evalgate.records.result import Finding, Kind
+from pytest_evalgate.records.runs import ArmRun, GateRuns
 from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.text.words import count, listing, number
 
@@ -82,36 +81,38 @@ def losses(before: ArmRun, after: ArmRun, not_run: Sequence[str] = ()) -> list[s
     return lost
 
 
-def base_findings(evidence: Evidence, settings: Settings) -> Iterator[Finding]:
-    base, own = evidence.base, evidence.baseline
+def base_findings(runs: GateRuns, settings: Settings) -> Iterator[Finding]:
+    base, own = runs.base, runs.baseline
     if base is None or own is None:
         return
     theirs = base.run or own
     if base.accepted is not None:
         lost = given_up(theirs, own, settings)
         what = f"against {base.ref}, {listing(lost) or 'nothing plainly got worse'}"
-        yield Finding("warning", "Accepted", what, f'The reason given: "{base.accepted}"')
+        yield Finding.of("warning", Kind.ACCEPTED, what, f'The reason given: "{base.accepted}"')
         theirs = own  # the reason covers what was recorded with it, and nothing since
     elif base.run and (lowered := drops(theirs, own, settings, SECOND_TEST)):
         what = f"the baseline file was lowered: against {base.ref}, {listing(lowered)}"
         advice = "This run is not as low. Recording it again replaces the lowered scores."
-        yield Finding("regressed", "Lowered", what, advice, mended_by_recording=True)
-    yield from loss_findings(theirs, evidence, base.ref)
+        yield Finding.of("regressed", Kind.LOWERED, what, advice, mended_by_recording=True)
+    yield from loss_findings(theirs, runs, base.ref)
 
 
-def loss_findings(theirs: ArmRun, evidence: Evidence, ref: str) -> Iterator[Finding]:
-    if lost := losses(theirs, evidence.candidate, evidence.not_run):
+def loss_findings(theirs: ArmRun, runs: GateRuns, ref: str) -> Iterator[Finding]:
+    if lost := losses(theirs, runs.candidate, runs.not_run):
         what = f"the gate checks less than on {ref}: {listing(lost)}"
-        yield Finding("invalid", "Base", what, NEEDS_A_REASON, mended_by_recording=True)
+        yield Finding.of(
+            "invalid", Kind.NEEDS_REASON, what, NEEDS_A_REASON, mended_by_recording=True
+        )
 
 
-def anchor_findings(evidence: Evidence) -> Iterator[Finding]:
-    anchor, run = evidence.anchor, evidence.candidate
+def anchor_findings(runs: GateRuns) -> Iterator[Finding]:
+    anchor, run = runs.anchor, runs.candidate
     if anchor is None:
         return
-    paired = len(pair_cases(anchor, run).pairs) + len(evidence.not_run)
+    paired = len(pair_cases(anchor, run).pairs) + len(runs.not_run)
     unguarded = [s.name for s in run.metrics if not s.advisory and not comparable(s, anchor)]
     if unguarded or paired < LEAST_KEPT * len(anchor.cases):
         why = f"It does not cover {listing(unguarded)}." if unguarded else "Its cases have changed."
         advice = f"{why} Set a new one with --evalgate-anchor."
-        yield Finding("warning", "Anchor", "the anchor is out of date", advice)
+        yield Finding.of("warning", Kind.ANCHOR_OUTDATED, "the anchor is out of date", advice)

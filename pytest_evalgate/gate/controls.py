@@ -4,14 +4,20 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
 from pytest_evalgate.gate.errors import first_of, is_outage, metric_errors, task_errors
-from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.sample import Pair, Sample, sample_by
 from pytest_evalgate.records.case import Output
 from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.records.control import ControlSpec
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
-from pytest_evalgate.records.result import ControlResult, Finding, Level, Outcome, TargetResult
-from pytest_evalgate.records.runs import CaseRun, ControlRun, RecordedEffect, own_values
+from pytest_evalgate.records.result import (
+    ControlResult,
+    Finding,
+    Kind,
+    Level,
+    Outcome,
+    TargetResult,
+)
+from pytest_evalgate.records.runs import CaseRun, ControlRun, GateRuns, RecordedEffect, own_values
 from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.stats.paired import holm
 from pytest_evalgate.stats.power import cases_needed
@@ -29,7 +35,7 @@ _NONE_MAY_FALL: list[Outcome] = ["not_detected", "detected", "level", "inconclus
 
 
 def judge_control(
-    arm: ControlRun, evidence: Evidence, dead: Set[str], settings: Settings
+    arm: ControlRun, runs: GateRuns, dead: Set[str], settings: Settings
 ) -> ControlResult:
     control = arm.control
     result = ControlResult(
@@ -41,10 +47,10 @@ def judge_control(
     )
     if arm.why_not_applied:
         return result
-    tested = _tested(arm, evidence, dead, settings)
+    tested = _tested(arm, runs, dead, settings)
     if not tested:
         return replace(result, outcome="inconclusive")
-    recorded = evidence.baseline.effects.get(control.name, {}) if evidence.baseline else {}
+    recorded = runs.baseline.effects.get(control.name, {}) if runs.baseline else {}
     targets = [
         _judge_target(sample, control, p < settings.alpha, recorded.get(sample.spec.name))
         for sample, p in tested
@@ -59,22 +65,22 @@ def judge_control(
 
 
 def is_detected(
-    arm: ControlRun, evidence: Evidence, dead: Set[str], settings: Settings, share: float
+    arm: ControlRun, runs: GateRuns, dead: Set[str], settings: Settings, share: float
 ) -> bool:
     """At a share of alpha, and with none of the figures."""
     moved = [
         p < settings.alpha * share and _moved_enough(sample, arm.control)
-        for sample, p in _tested(arm, evidence, dead, settings)
+        for sample, p in _tested(arm, runs, dead, settings)
     ]
     return all(moved) if arm.control.targets else any(moved)
 
 
 def _tested(
-    arm: ControlRun, evidence: Evidence, dead: Set[str], settings: Settings
+    arm: ControlRun, runs: GateRuns, dead: Set[str], settings: Settings
 ) -> list[tuple[Sample, float]]:
-    pairs = _pairs(arm, evidence)
+    pairs = _pairs(arm, runs)
     samples = [
-        _sample(pairs, spec, spec.name in dead, settings) for spec in _target_specs(arm, evidence)
+        _sample(pairs, spec, spec.name in dead, settings) for spec in _target_specs(arm, runs)
     ]
     p_values = [sample.p_value if sample.enough else 1.0 for sample in samples]
     # When any one target is enough, each gets a share of alpha, or noise alone would do.
@@ -95,8 +101,8 @@ def _rank(target: TargetResult, control: ControlSpec, settings: Settings) -> tup
     return unmeasured, order.index(target.outcome)
 
 
-def _target_specs(arm: ControlRun, evidence: Evidence) -> list[MetricSpec]:
-    specs = evidence.candidate.metrics
+def _target_specs(arm: ControlRun, runs: GateRuns) -> list[MetricSpec]:
+    specs = runs.candidate.metrics
     if arm.control.targets:
         return [spec for spec in specs if spec.name in arm.control.targets]
     gated = [spec for spec in specs if not spec.advisory and spec.name != ANSWER_RATE]
@@ -106,8 +112,8 @@ def _target_specs(arm: ControlRun, evidence: Evidence) -> list[MetricSpec]:
     return [spec for spec in gated if spec.reads != "cost"]
 
 
-def _pairs(arm: ControlRun, evidence: Evidence) -> list[Pair]:
-    candidates = {case.id: case for case in evidence.candidate.cases}
+def _pairs(arm: ControlRun, runs: GateRuns) -> list[Pair]:
+    candidates = {case.id: case for case in runs.candidate.cases}
     pairs = [(candidates[case.id], case) for case in sorted(arm.run.cases, key=lambda c: c.id)]
     if not arm.control.plants_answer:
         return pairs
@@ -241,7 +247,7 @@ def control_findings(
             else "Add a control that this system can show, such as controls.swap_answers()."
         )
         advice = f"require_control is set. {fix}"
-        yield Finding("invalid", "Unproven", "no control was detected", advice)
+        yield Finding.of("invalid", Kind.UNPROVEN, "no control was detected", advice)
 
 
 def _figures(target: TargetResult, verb: str = "") -> str:
@@ -255,10 +261,11 @@ def _sentence(arm: ControlRun, result: ControlResult) -> Finding:
     name, control = result.name, arm.control
 
     def say(level: Level, what: str, advice: str) -> Finding:
-        return Finding(level, "Control", f"{name} {what}", advice)
+        return Finding.of(level, Kind.CONTROL, f"{name} {what}", advice)
 
     if result.outcome == "not_applied":
-        return say("invalid", "was not applied", arm.why_not_applied)
+        what = f"{name} was not applied"
+        return Finding.of("invalid", Kind.CONTROL_NOT_APPLIED, what, arm.why_not_applied)
     if not result.targets:
         advice = "No gated metric scores the answer. Add one, or name the control's targets=."
         return say("warning", "is inconclusive", advice)
@@ -316,18 +323,19 @@ def _error_findings(
     """Errors can leave too few cases to rule anything out, which must not pass as a warning."""
     unproven = result.outcome in ("inconclusive", "level")
     if errors := task_errors(arm.run):
-        yield Finding(
+        yield Finding.of(
             "invalid" if unproven and is_outage(arm.run, settings) else "warning",
-            "Errors",
+            Kind.CONTROL_ERRORS,
             f"the task failed {count(len(errors), 'time')} under control {result.name}",
             f"{first_of(errors)} Such cases are left out of the control, so mend that.",
         )
     for target in result.targets:
         if errors := metric_errors(arm.run, target.metric):
-            yield Finding(
+            yield Finding.of(
                 "invalid" if unproven and len(errors) > target.n else "warning",
-                "Errors",
+                Kind.CONTROL_ERRORS,
                 f"metric {target.metric} failed {count(len(errors), 'time')} "
                 f"under control {result.name}",
                 f"{first_of(errors)} Such cases are left out of the control, so mend that.",
+                metrics=[target.metric],
             )

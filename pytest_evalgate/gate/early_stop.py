@@ -6,12 +6,11 @@ from dataclasses import replace
 
 from pytest_evalgate.gate.controls import is_detected
 from pytest_evalgate.gate.errors import regressed_without_errors, task_errors
-from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.liveness import needs_probe
 from pytest_evalgate.gate.order import Groups
 from pytest_evalgate.gate.pairing import comparable, pair_cases
 from pytest_evalgate.gate.regression import regressed_names, run_tests
-from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.records.runs import ArmRun, CaseRun, ControlRun, GateRuns
 from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.text.words import count
@@ -47,8 +46,8 @@ def clearly_detected(
     if arm.control.expect == "not_worse":  # its point is that nothing falls, which takes all cases
         return False
     constant = {s.name for s in candidate.metrics if needs_probe(s, [candidate, arm.run])}
-    evidence = Evidence(candidate=candidate, baseline=baseline)
-    return is_detected(arm, evidence, constant, for_a_look(settings), EACH_LOOK)
+    runs = GateRuns(candidate=candidate, baseline=baseline)
+    return is_detected(arm, runs, constant, for_a_look(settings), EACH_LOOK)
 
 
 def simulate_stop(
@@ -86,9 +85,9 @@ def failed_in(case: CaseRun, source: str) -> bool:
 
 def stop_finding(runs: GateRuns) -> Finding:
     done = len(runs.candidate.cases)
-    return Finding(
+    return Finding.of(
         "note",
-        "Stopped",
+        Kind.STOPPED_EARLY,
         f"stopped early, after {done:,} of {count(done + len(runs.not_run), 'case')}",
         "A stopped estimate overstates the size of a drop. No other arm was run.",
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence, Set
 from pytest_evalgate.gate.regression import regressed_names, run_tests
 from pytest_evalgate.gate.sample import Pair
 from pytest_evalgate.records.metric import MetricSpec
-from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.records.runs import ArmRun
 from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.text.words import clip, count, listing
@@ -53,9 +53,11 @@ def task_findings(run: ArmRun, settings: Settings) -> Iterator[Finding]:
     what = f"the task failed on {_share(len(errors), run)}"
     if is_outage(run, settings):
         advice = f"{first_of(errors)} Mend that and run again ({_limit(run, settings)})."
-        yield Finding("invalid", "Errors", what, advice)
+        yield Finding.of("invalid", Kind.TASK_ERRORS, what, advice)
     else:
-        yield Finding("warning", "Errors", what, f"A failure scores worst. {first_of(errors)}")
+        yield Finding.of(
+            "warning", Kind.TASK_ERRORS, what, f"A failure scores worst. {first_of(errors)}"
+        )
 
 
 def regressed_without_errors(
@@ -68,7 +70,13 @@ def regressed_without_errors(
 def caused_by_errors_findings(vanished: Set[str]) -> Iterator[Finding]:
     if vanished:
         what = f"the drop in {listing(sorted(vanished))} is caused by the errors"
-        yield Finding("warning", "Errors", what, "It vanishes without the cases that failed.")
+        yield Finding.of(
+            "warning",
+            Kind.DROP_BY_ERRORS,
+            what,
+            "It vanishes without the cases that failed.",
+            metrics=sorted(vanished),
+        )
 
 
 def metric_error_findings(
@@ -86,7 +94,7 @@ def metric_error_findings(
         what = f"metric {spec.name} failed on {_share(len(errors), run)}"
         if not spec.advisory and len(errors) > settings.allowed_errors(calls_in(run)):
             advice = f"{first_of(errors)} Mend that and run again ({_limit(run, settings)})."
-            yield Finding("invalid", "Errors", what, advice)
+            yield Finding.of("invalid", Kind.METRIC_ERRORS, what, advice, metrics=[spec.name])
             continue
         advice = f"{first_of(errors)} Such scores are left out"
         if bool(would_regress) == bool(regressed):
@@ -94,4 +102,4 @@ def metric_error_findings(
         else:
             advice += ". Scoring them as worst would change the verdict: it would "
             advice += "be regressed." if would_regress else "show no drop."
-        yield Finding("warning", "Errors", what, advice)
+        yield Finding.of("warning", Kind.METRIC_ERRORS, what, advice, metrics=[spec.name])

@@ -3,11 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 
-from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.pairing import comparable
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
-from pytest_evalgate.records.result import ControlResult, Finding, Level, Liveness
-from pytest_evalgate.records.runs import ArmRun, constant_value, own_values
+from pytest_evalgate.records.result import ControlResult, Finding, Kind, Level, Liveness
+from pytest_evalgate.records.runs import ArmRun, GateRuns, constant_value, own_values
 from pytest_evalgate.text.words import listing, number
 
 
@@ -20,25 +19,25 @@ def needs_probe(spec: MetricSpec, arms: Sequence[ArmRun]) -> bool:
     )
 
 
-def dead_metrics(evidence: Evidence) -> set[str]:
-    arms = [evidence.candidate, *(control.run for control in evidence.controls)]
-    if evidence.from_score_files and evidence.baseline:
-        arms.append(evidence.baseline)
-    constant = {spec.name for spec in evidence.candidate.metrics if needs_probe(spec, arms)}
-    return constant - set(evidence.responded or ())
+def dead_metrics(runs: GateRuns) -> set[str]:
+    arms = runs.arms
+    if runs.from_score_files and runs.baseline:
+        arms.append(runs.baseline)
+    constant = {spec.name for spec in runs.candidate.metrics if needs_probe(spec, arms)}
+    return constant - set(runs.responded or ())
 
 
-def broken_metrics(evidence: Evidence, dead: Set[str]) -> set[str]:
+def broken_metrics(runs: GateRuns, dead: Set[str]) -> set[str]:
     """Dead metrics that can't be rightly constant. Their scores mean nothing."""
     return {
         spec.name
-        for spec in evidence.candidate.metrics
-        if spec.name in dead and (spec.name in evidence.quality or _varied_before(spec, evidence))
+        for spec in runs.candidate.metrics
+        if spec.name in dead and (spec.name in runs.quality or _varied_before(spec, runs))
     }
 
 
-def _varied_before(spec: MetricSpec, evidence: Evidence) -> bool:
-    baseline = evidence.baseline
+def _varied_before(spec: MetricSpec, runs: GateRuns) -> bool:
+    baseline = runs.baseline
     if baseline is None or not comparable(spec, baseline):
         return False
     measured = any(own_values(case, spec.name) for case in baseline.cases)
@@ -46,7 +45,7 @@ def _varied_before(spec: MetricSpec, evidence: Evidence) -> bool:
 
 
 def classify(
-    evidence: Evidence, dead: Set[str], controls: Sequence[ControlResult]
+    runs: GateRuns, dead: Set[str], controls: Sequence[ControlResult]
 ) -> dict[str, Liveness]:
     moved = {t.metric for control in controls for t in control.targets if t.outcome == "detected"}
     unmoved = {
@@ -60,50 +59,49 @@ def classify(
     def of(spec: MetricSpec) -> Liveness:
         if spec.name in dead:
             return "dead"
-        if spec.reads != "cost" and constant_value([evidence.candidate], spec.name) is not None:
+        if spec.reads != "cost" and constant_value([runs.candidate], spec.name) is not None:
             return "saturated"
         if spec.name in moved:
             return "proven"
         return "insensitive" if spec.name in unmoved else "unproven"
 
-    return {spec.name: of(spec) for spec in evidence.candidate.metrics}
+    return {spec.name: of(spec) for spec in runs.candidate.metrics}
 
 
 def liveness_findings(
-    evidence: Evidence, liveness: Mapping[str, Liveness], broken: Set[str]
+    runs: GateRuns, liveness: Mapping[str, Liveness], broken: Set[str]
 ) -> Iterator[Finding]:
     """Metrics in the same state share one finding."""
-    alike: defaultdict[tuple[Level, str, str, str], list[str]] = defaultdict(list)
-    for spec in evidence.candidate.metrics:
+    alike: defaultdict[tuple[Level, Kind, str, str], list[str]] = defaultdict(list)
+    for spec in runs.candidate.metrics:
         state = liveness[spec.name]
         if state in ("dead", "saturated", "insensitive") and spec.name != ANSWER_RATE:
-            alike[_describe(spec, state, evidence, spec.name in broken)].append(spec.name)
-    for (level, topic, what, advice), names in alike.items():
+            alike[_describe(spec, state, runs, spec.name in broken)].append(spec.name)
+    for (level, kind, what, advice), names in alike.items():
         many = len(names) > 1
         words = {"is": "are" if many else "is", "it": "them" if many else "it"}
-        yield Finding(
-            level, topic, f"{listing(names, 8)} {what.format_map(words)}", advice.format_map(words)
-        )
+        said = f"{listing(names, 8)} {what.format_map(words)}"
+        yield Finding.of(level, kind, said, advice.format_map(words), metrics=names)
 
 
 def _describe(
-    spec: MetricSpec, state: Liveness, evidence: Evidence, broken: bool
-) -> tuple[Level, str, str, str]:
+    spec: MetricSpec, state: Liveness, runs: GateRuns, broken: bool
+) -> tuple[Level, Kind, str, str]:
     if state == "insensitive":
         advice = "A control moved other metrics and not {it}, so don't rely on {it} alone."
-        return "warning", "Weak", "{is} insensitive", advice
-    value = constant_value([evidence.candidate], spec.name)
+        return "warning", Kind.INSENSITIVE, "{is} insensitive", advice
+    value = constant_value([runs.candidate], spec.name)
     always = f"{number(value)} on every case that it scored"
     if state == "dead":
-        return _describe_dead(spec, always, evidence, broken)
-    if evidence.from_score_files:
+        return _describe_dead(spec, always, runs, broken)
+    if runs.from_score_files:
         advice = "The baseline was not. A broken scorer looks like this: check {it}."
-        return "warning", "Flat", f"{{is}} saturated: now {always}", advice
+        return "warning", Kind.SATURATED, f"{{is}} saturated: now {always}", advice
     if value == spec.best:
-        return "note", "Flat", f"{{is}} saturated: {always}", "A drop would still show."
+        return "note", Kind.SATURATED, f"{{is}} saturated: {always}", "A drop would still show."
     advice = "Other outputs score differently, so check the task and the cases."
-    advice += _id_example(evidence.candidate) if spec.reads == "ranking" else ""
-    return "warning", "Flat", f"{{is}} saturated: {always}", advice
+    advice += _id_example(runs.candidate) if spec.reads == "ranking" else ""
+    return "warning", Kind.SATURATED, f"{{is}} saturated: {always}", advice
 
 
 def _id_example(run: ArmRun) -> str:
@@ -116,15 +114,15 @@ def _id_example(run: ArmRun) -> str:
 
 
 def _describe_dead(
-    spec: MetricSpec, always: str, evidence: Evidence, broken: bool
-) -> tuple[Level, str, str, str]:
-    if evidence.from_score_files:
+    spec: MetricSpec, always: str, runs: GateRuns, broken: bool
+) -> tuple[Level, Kind, str, str]:
+    if runs.from_score_files:
         advice = "That may guard nothing: check the scorer."
-        return "warning", "Dead", f"{{is}} dead: {always}, in both runs", advice
+        return "warning", Kind.DEAD, f"{{is}} dead: {always}, in both runs", advice
     seen = f"The score is {always}, and also for an empty or a wrong output."
     if not broken:
         advice = f"{seen} That suits a guard that never fires; otherwise mend or remove {{it}}."
-        return "warning", "Dead", "{is} dead", advice
-    before = " In the baseline it varied." if _varied_before(spec, evidence) else ""
+        return "warning", Kind.DEAD, "{is} dead", advice
+    before = " In the baseline it varied." if _varied_before(spec, runs) else ""
     advice = f"{seen}{before} Check the judge or scorer behind {{it}}, or remove {{it}}."
-    return "warning" if spec.advisory else "invalid", "Dead", "{is} dead", advice
+    return "warning" if spec.advisory else "invalid", Kind.DEAD, "{is} dead", advice

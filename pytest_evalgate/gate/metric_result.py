@@ -5,13 +5,26 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
 from pytest_evalgate.gate.errors import metric_errors
-from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.pairing import Pairing
 from pytest_evalgate.gate.regression import Comparison
 from pytest_evalgate.gate.sample import Sample
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
-from pytest_evalgate.records.result import CaseChange, Finding, Liveness, MetricResult, RefusalViews
-from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial, overall_mean, trial_values
+from pytest_evalgate.records.result import (
+    CaseChange,
+    Finding,
+    Kind,
+    Liveness,
+    MetricResult,
+    RefusalViews,
+)
+from pytest_evalgate.records.runs import (
+    ArmRun,
+    CaseRun,
+    GateRuns,
+    Trial,
+    overall_mean,
+    trial_values,
+)
 from pytest_evalgate.stats.reliability import PassCount, pass_at, pass_hat
 from pytest_evalgate.text.words import clip, count
 
@@ -80,31 +93,31 @@ def _pass_tallies(cases: Sequence[CaseRun], spec: MetricSpec) -> list[PassCount]
     return [(sum(value == spec.best for value in values), len(values)) for values in whole]
 
 
-def refusal_findings(evidence: Evidence) -> Iterator[Finding]:
+def refusal_findings(runs: GateRuns, recording: bool) -> Iterator[Finding]:
     def tally(run: ArmRun, calling: bool) -> tuple[int, int]:
         trials = [t for case in run.cases if case.calls_for_answer == calling for t in case.trials]
         return sum(trial.refused for trial in trials), len(trials)
 
-    refused, asked = tally(evidence.candidate, True)
-    harmless, _ = tally(evidence.candidate, False)
+    refused, asked = tally(runs.candidate, True)
+    harmless, _ = tally(runs.candidate, False)
     if refused:
         what = f"{refused:,} of {asked:,} refused where an answer was due"
-        if evidence.baseline and not evidence.recording:
-            what += f" (baseline: {tally(evidence.baseline, True)[0]:,})"
+        if runs.baseline and not recording:
+            what += f" (baseline: {tally(runs.baseline, True)[0]:,})"
         others = f" {harmless:,} more refused where none was." if harmless else ""
-        yield Finding("note", "Refused", what, f"These score worst.{others}")
+        yield Finding.of("note", Kind.REFUSALS, what, f"These score worst.{others}")
     elif harmless:
         what = f"{count(harmless, 'refusal')}, none where an answer was due"
-        yield Finding("note", "Refused", what)
+        yield Finding.of("note", Kind.REFUSALS, what)
 
 
 def repeat_findings(pairing: Pairing) -> Iterator[Finding]:
     unequal = [(len(b.trials), len(a.trials)) for b, a in pairing.pairs]
     if unequal := [(before, after) for before, after in unequal if before != after]:
         before, after = unequal[0]
-        yield Finding(
+        yield Finding.of(
             "warning",
-            "Repeats",
+            Kind.UNEQUAL_REPEATS,
             f"{count(len(unequal), 'case')} ran a different number of times, "
             f"such as {before} in the baseline and {after} now",
             "A drop must also pass a permutation test, which is less sensitive.",

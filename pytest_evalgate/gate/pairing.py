@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
-from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.records.runs import ArmRun, CaseRun, applies
 from pytest_evalgate.text.words import clip, count, listing
 
@@ -63,15 +63,17 @@ def case_findings(pairing: Pairing, not_run: int, fix: str) -> Iterator[Finding]
     recorded = kept + len(pairing.edited) + len(pairing.removed)
     fields = ", in every field but tags, group and must_pass" if pairing.edited else ""
     if kept < LEAST_KEPT * recorded:
-        yield Finding(
+        yield Finding.of(
             "invalid",
-            "Cases",
+            Kind.CASES_CHANGED,
             f"only {kept:,} of the baseline's {count(recorded, 'case')} could be paired",
             f"{changes}. At least {LEAST_KEPT:.0%} must be unchanged{fields}. {fix}",
             mended_by_recording=True,
         )
     elif changes:
-        yield Finding("warning", "Cases", changes, "These are left out of the comparison.")
+        yield Finding.of(
+            "warning", Kind.CASES_CHANGED, changes, "These are left out of the comparison."
+        )
 
 
 def metric_findings(baseline: ArmRun, current: ArmRun, fix: str) -> Iterator[Finding]:
@@ -79,27 +81,42 @@ def metric_findings(baseline: ArmRun, current: ArmRun, fix: str) -> Iterator[Fin
         recorded = baseline.spec(spec.name)
         if recorded is None:
             advice = f"It is not compared until the baseline has it. {fix}"
-            yield Finding("warning", "Metric", f"{spec.name} is not yet recorded", advice, True)
+            yield Finding.of(
+                "warning",
+                Kind.METRIC_ADDED,
+                f"{spec.name} is not yet recorded",
+                advice,
+                mended_by_recording=True,
+                metrics=[spec.name],
+            )
         elif not comparable(spec, baseline):
             parts = "refusal detector" if spec.name == ANSWER_RATE else "version, range or settings"
-            yield Finding(
+            yield Finding.of(
                 "warning" if spec.advisory and recorded.advisory else "invalid",
-                "Metric",
+                Kind.METRIC_CHANGED,
                 f"{spec.name} has changed since the baseline",
                 f"With a different {parts}, its old and new scores can't be compared. {fix}",
                 mended_by_recording=True,
+                metrics=[spec.name],
             )
         elif spec.advisory and not recorded.advisory:
             what = f"{spec.name} was gated in the baseline and is now advisory"
-            yield Finding("warning", "Metric", what, "It can no longer fail the gate.")
+            yield Finding.of(
+                "warning",
+                Kind.METRIC_MADE_ADVISORY,
+                what,
+                "It can no longer fail the gate.",
+                metrics=[spec.name],
+            )
     for recorded in baseline.metrics:
         if not recorded.advisory and current.spec(recorded.name) is None:
-            yield Finding(
+            yield Finding.of(
                 "invalid",
-                "Metric",
+                Kind.METRIC_REMOVED,
                 f"{recorded.name} is gated in the baseline but missing now",
                 f"Put it back, or drop it on purpose. {fix}",
                 mended_by_recording=True,
+                metrics=[recorded.name],
             )
 
 
@@ -108,7 +125,7 @@ def model_findings(baseline: ArmRun, current: ArmRun) -> Iterator[Finding]:
         if (before := baseline.models.get(asked, served)) != served:
             what = f"{asked} is now served as {served}; in the baseline it was {before}"
             advice = "The provider may have moved the model, and the scores with it."
-            yield Finding("warning", "Model", what, advice)
+            yield Finding.of("warning", Kind.MODEL_MOVED, what, advice)
 
 
 def config_findings(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[Finding]:
@@ -121,4 +138,4 @@ def config_findings(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iter
         if key not in before or key not in after or before[key] != after[key]
     ]
     if changes:
-        yield Finding("note", "Changed", ", ".join(changes))
+        yield Finding.of("note", Kind.CONFIG_CHANGED, ", ".join(changes))

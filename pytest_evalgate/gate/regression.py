@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from pytest_evalgate.gate.sample import Pair, Sample, paired_sample
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
-from pytest_evalgate.records.result import Finding, Status
+from pytest_evalgate.records.result import Finding, Kind, Status
 from pytest_evalgate.records.runs import View
 from pytest_evalgate.records.settings import Settings, for_metric
 from pytest_evalgate.stats.paired import holm
@@ -135,10 +135,12 @@ def drop_finding(comparison: Comparison, by_errors: bool) -> Finding:
         f"and {sample.better:,} better."
     )
     what = movement(sample) + " through errors" * by_errors
-    return Finding("regressed", "Drop", what, details, mended_by_recording=True)
+    return Finding.of(
+        "regressed", Kind.DROP, what, details, mended_by_recording=True, metrics=[sample.name]
+    )
 
 
-def near_miss_findings(comparison: Comparison) -> Iterator[Finding]:
+def near_miss_findings(comparison: Comparison, second_test: bool) -> Iterator[Finding]:
     """Explain an interval that lies wholly on the bad side of a metric that did not fail."""
     sample = comparison.sample
     if comparison.status != "no_change" or not comparison.gated or not comparison.fell:
@@ -146,16 +148,29 @@ def near_miss_findings(comparison: Comparison) -> Iterator[Finding]:
     if sample.p_value >= sample.settings.alpha:
         if sample.test == "mcnemar" and sample.estimate.p_value < sample.settings.alpha:
             what = f"{movement(sample)}, but McNemar's test decides ({p_text(sample.p_value)})"
-            yield Finding("note", "Slight", what, "The interval shown is the t test's.")
+            yield Finding.of(
+                "note",
+                Kind.SLIGHT_DROP,
+                what,
+                "The interval shown is the t test's.",
+                metrics=[sample.name],
+            )
         return
     if excuse := comparison.excuse():
-        yield Finding("note", "Slight", f"{movement(sample)}, but {excuse}")
+        yield Finding.of(
+            "note", Kind.SLIGHT_DROP, f"{movement(sample)}, but {excuse}", metrics=[sample.name]
+        )
+        return
+    if second_test:
+        advice = "That is too little to fail a second comparison. Look at the worst cases."
+        yield Finding.of("warning", Kind.NEAR_MISS, movement(sample), advice, metrics=[sample.name])
         return
     tests = f"{comparison.tests} metrics" if comparison.tests > 1 else "early stopping"
-    yield Finding(
+    yield Finding.of(
         "warning",
-        "Close",
+        Kind.NEAR_MISS,
         f"{movement(sample)}, and only the correction for {tests} saves it",
         f"Alone it would fail ({p_text(sample.p_value)}; corrected, "
         f"{p_text(comparison.p_adjusted)}). Look at the worst cases.",
+        metrics=[sample.name],
     )

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 
-from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.pairing import LEAST_KEPT, Pairing
 from pytest_evalgate.gate.regression import Comparison
 from pytest_evalgate.records.errors import suggest
 from pytest_evalgate.records.metric import ANSWER_RATE
-from pytest_evalgate.records.result import Finding, Level, Liveness
-from pytest_evalgate.records.runs import ArmRun, applies
+from pytest_evalgate.records.result import Finding, Kind, Level, Liveness
+from pytest_evalgate.records.runs import ArmRun, GateRuns, applies
 from pytest_evalgate.records.settings import Settings, for_metric
 from pytest_evalgate.text.words import count, listing, number
 
@@ -29,7 +28,7 @@ def could_fall(comparison: Comparison, liveness: Mapping[str, Liveness]) -> bool
 
 
 def blind_findings(
-    comparisons: Sequence[Comparison], liveness: Mapping[str, Liveness], evidence: Evidence
+    comparisons: Sequence[Comparison], liveness: Mapping[str, Liveness], recording: bool
 ) -> Iterator[Finding]:
     listed = [c for c in comparisons if c.gated and c.name != ANSWER_RATE]
     if any(could_fall(c, liveness) for c in listed):
@@ -39,21 +38,23 @@ def blind_findings(
     elif listed and not any(c.sample.enough for c in listed):
         yield _too_few(max(listed, key=lambda c: c.sample.n), "invalid")
     else:
-        causes = " ".join(_why_it_cannot_fall(c, liveness, evidence) for c in listed)
+        causes = " ".join(_why_it_cannot_fall(c, liveness, recording) for c in listed)
         advice = causes or "List at least one metric that is recorded and not advisory."
-        yield Finding("invalid", "Blind", "no gated metric could have fallen", advice)
+        yield Finding.of("invalid", Kind.BLIND, "no gated metric could have fallen", advice)
 
 
 def slice_findings(
-    slices: Sequence[Comparison], evidence: Evidence, settings: Settings
+    slices: Sequence[Comparison], runs: GateRuns, settings: Settings
 ) -> Iterator[Finding]:
     """A gated slice that can't be tested would guard nothing, in silence."""
-    known = {tag for case in evidence.candidate.cases for tag in case.tags}
+    known = {tag for case in runs.candidate.cases for tag in case.tags}
     for tag in settings.gated_slices:
         own = [comparison for comparison in slices if comparison.sample.tag == tag]
         if tag not in known:
             hint = suggest(tag, known) if known else "Give the cases `tags`."
-            yield Finding("invalid", "Slice", f"no case is in the gated slice {tag!r}", hint)
+            yield Finding.of(
+                "invalid", Kind.EMPTY_SLICE, f"no case is in the gated slice {tag!r}", hint
+            )
         elif own and not any(comparison.sample.enough for comparison in own):
             yield _too_few(own[0], "invalid")
 
@@ -68,16 +69,17 @@ def _too_few(comparison: Comparison, level: Level) -> Finding:
         if sample.n
         else "Check that the cases have the fields that it reads, and that it returns its score."
     )
-    return Finding(
+    return Finding.of(
         level,
-        "Too few",
+        Kind.TOO_FEW,
         f"too few pairs: {comparison.name} has {have}",
         f"The test needs {sample.settings.min_paired_samples} (min_paired_samples). {fix}",
+        metrics=[comparison.name],
     )
 
 
 def _why_it_cannot_fall(
-    comparison: Comparison, liveness: Mapping[str, Liveness], evidence: Evidence
+    comparison: Comparison, liveness: Mapping[str, Liveness], recording: bool
 ) -> str:
     name, sample = comparison.name, comparison.sample
     if not sample.enough:
@@ -89,7 +91,7 @@ def _why_it_cannot_fall(
             f"{name} is at its worst on every case, as refusals score worst. If refusing is "
             "right here, mark the cases `answerable: false`, or set refusals=False."
         )
-    where = "" if evidence.recording else " of the baseline"
+    where = "" if recording else " of the baseline"
     return f"{name} is at its worst on every case{where}: mend it or the system, then record."
 
 
@@ -105,13 +107,14 @@ def lost_score_findings(comparison: Comparison, pairing: Pairing) -> Iterator[Fi
         if any(trial.scores.get(name) is not None for trial in before.trials)
     ]
     if lost := [case.id for case in had_one if case.id not in compared and not applies(name, case)]:
-        yield Finding(
+        yield Finding.of(
             "invalid" if len(had_one) - len(lost) < LEAST_KEPT * len(had_one) else "warning",
-            "Unscored",
+            Kind.LOST_SCORES,
             f"{name} has no score now for {len(lost):,} of the "
             f"{count(len(had_one), 'case')} that had one",
             f"Left out of the comparison: {listing(lost)}. "
             "Give a bad output the worst score, not an empty one.",
+            metrics=[name],
         )
 
 
@@ -124,30 +127,40 @@ def sensitivity_findings(comparison: Comparison, recording: bool) -> Iterator[Fi
     limit = for_metric(sample.settings.max_mde, name)
     mde = sample.detectable_drop(comparison.corrected_alpha)
     if limit is not None and mde > limit:
-        yield Finding(
+        yield Finding.of(
             level,
-            "Weak",
+            Kind.MAX_MDE,
             f"{name} can only show a drop of {number(mde)} or more, and max_mde is {limit:g}",
             "Add cases or repeats, or raise max_mde.",
+            metrics=[name],
         )
     if comparison.margin is not None and sample.largest_drop > comparison.margin:
-        yield Finding(
+        yield Finding.of(
             level,
-            "Margin",
+            Kind.MARGIN,
             f"{name} may be worse by up to {number(sample.largest_drop)}, "
             f"beyond the margin of {comparison.margin:g}",
             f"{count(sample.n, 'case')} can't rule that out. Add cases, or widen the margin.",
+            metrics=[name],
         )
     if sample.test != sample.settings.test:
         what = f"{name} is gated by the t test"
-        yield Finding("note", "Test", what, "McNemar's needs 0/1 scores and no groups.")
+        yield Finding.of(
+            "note",
+            Kind.TEST_REPLACED,
+            what,
+            "McNemar's needs 0/1 scores and no groups.",
+            metrics=[name],
+        )
 
 
-def unproven_findings(evidence: Evidence, regressed: Set[str]) -> Iterator[Finding]:
+def unproven_findings(runs: GateRuns, regressed: Set[str]) -> Iterator[Finding]:
     """A gate that has controls hears from each of them instead."""
-    if not (evidence.controls or evidence.from_score_files or regressed):
+    if not (runs.controls or runs.from_score_files or regressed):
         advice = "Add controls=[controls.swap_answers()], which costs no task call."
-        yield Finding("note", "Unproven", "no control shows that the gate can see a change", advice)
+        yield Finding.of(
+            "note", Kind.UNPROVEN, "no control shows that the gate can see a change", advice
+        )
 
 
 def small_suite_findings(
@@ -161,9 +174,9 @@ def small_suite_findings(
     refused = widest.sample.breaks_needed(widest.alpha / (widest.tests + 1)) - 1
     more = refused > unnoticed and run.spec(ANSWER_RATE) and settings.correction == "holm"
     if unnoticed > SMALL_SUITE_SHARE * widest.sample.n:
-        yield Finding(
+        yield Finding.of(
             "warning",
-            "Size",
+            Kind.SMALL_SUITE,
             f"up to {unnoticed:,} of {count(widest.sample.n, 'case')} can break unnoticed; "
             "set max_broken=0 if the system is deterministic",
             f"Up to {refused:,} can if they break by refusing or failing." if more else "",
@@ -186,9 +199,9 @@ def caution_findings(comparisons: Sequence[Comparison]) -> Iterator[Finding]:
         where = "with so many metrics"
     else:
         return
-    yield Finding(
+    yield Finding.of(
         "warning",
-        "Caution",
+        Kind.EAGER_TEST,
         f'test="bootstrap" raises too many false alarms {where}',
         "Use the default test. With bootstrap=True you still get the bootstrap interval.",
     )

@@ -10,15 +10,16 @@ from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 from pytest_evalgate.llm.cache import Cache
-from pytest_evalgate.llm.meter import Meter, Role
+from pytest_evalgate.llm.meter import Meter
 from pytest_evalgate.llm.options import ModelOptions
-from pytest_evalgate.llm.reply import ModelError, Reply, outcome
+from pytest_evalgate.llm.reply import ModelError, Reply, Request, outcome
+from pytest_evalgate.llm.running import running_call
 from pytest_evalgate.llm.warnings import ModelWarnings
 from pytest_evalgate.records.codec import digest, to_jsonable
+from pytest_evalgate.records.cost import ModelCall, Role
 from pytest_evalgate.records.errors import InputError, RunStopped
 from pytest_evalgate.text.sanitize import redactor
 
-Request = dict[str, Any]
 Accept = Callable[[Reply], object]  # raises ValueError at a reply that can't be used
 
 
@@ -29,13 +30,13 @@ class Sender(Protocol):
 
 class Client:
     def __init__(
-        self, role: Role, options: ModelOptions, cache: Cache, meter: Meter, notices: ModelWarnings
+        self, role: Role, options: ModelOptions, cache: Cache, meter: Meter, warnings: ModelWarnings
     ) -> None:
         self.options = options
         self._role = role
         self._cache = cache
         self._meter = meter
-        self._notices = notices
+        self._warnings = warnings
         self._redact = redactor(os.environ, {"api_key": options.api_key})
         # A function's code can change unseen, so its replies outlive the run only under a name.
         self._stores = not options.function or bool(options.model)
@@ -89,22 +90,20 @@ class Client:
         self, request: Request, repeat: int, accept: Accept, obtain: Callable[[], Reply]
     ) -> Reply:
         """The first to make a request settles it, for all who make the same one in this gate."""
-        key = self._key(request, repeat)
+        key, arm = self._key(request, repeat), running_call().arm
         with self._lock:
             first = key not in self._calls
             call = self._calls.setdefault(key, Future())
             # Metrics share one judgment, and it counts once. Each call by a task is its own.
-            counts = self._role == "task" or (self._meter.arm, key) not in self._counted
-            self._counted.add((self._meter.arm, key))
+            counts = self._role == "task" or (arm, key) not in self._counted
+            self._counted.add((arm, key))
         if first:
             self._settle(call, key, accept, obtain)
         reply = outcome(call) if first else replace(outcome(call), cached=True)
         if reply.cached and counts:
-            self._meter.add(
-                self._role, model=request["model"], input_tokens=0, output_tokens=0, cached=True
-            )
+            self._count(request, reply)
         if request["model"] and first:
-            self._notices.observe(request["model"], request["messages"], reply)
+            self._warnings.observe(request["model"], request["messages"], reply)
         return reply
 
     def _settle(
@@ -147,13 +146,19 @@ class Client:
     def _pay(self, request: Request) -> Reply:
         self._meter.reserve(request["model"])
         reply = self._connected().send(request)
-        self._meter.add(
-            self._role,
+        self._count(request, reply)
+        return reply
+
+    def _count(self, request: Request, reply: Reply) -> None:
+        call = ModelCall(
+            role=self._role,
             model=request["model"],
             input_tokens=reply.input_tokens,
             output_tokens=reply.output_tokens,
+            cached=reply.cached,
+            seconds=reply.seconds,
         )
-        return reply
+        self._meter.add(call)
 
     def _connected(self) -> Sender:
         """A run that is served from the cache never imports the SDK."""
@@ -165,5 +170,5 @@ class Client:
             elif self._sender is None:
                 from pytest_evalgate.llm.endpoint import Endpoint
 
-                self._sender = Endpoint(self._role, self.options, self._meter, self._notices)
+                self._sender = Endpoint(self._role, self.options, self._meter, self._warnings)
             return self._sender

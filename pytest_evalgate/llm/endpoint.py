@@ -9,32 +9,33 @@ from typing import Any, NoReturn
 
 import openai
 
-from pytest_evalgate.llm.http_errors import Fault, retry_after
-from pytest_evalgate.llm.meter import Meter, Role
+from pytest_evalgate.llm.http_errors import HttpError
+from pytest_evalgate.llm.meter import Meter
 from pytest_evalgate.llm.options import PARAMETERS, ModelOptions
-from pytest_evalgate.llm.outage import Patience, Transient
-from pytest_evalgate.llm.reply import ModelError, Reply
+from pytest_evalgate.llm.outage import OutageBreaker, Transient
+from pytest_evalgate.llm.reply import ModelError, Reply, Request
+from pytest_evalgate.llm.retry import retry_after
 from pytest_evalgate.llm.warnings import ModelWarnings
+from pytest_evalgate.records.cost import Role
 from pytest_evalgate.text.sanitize import HIDDEN, redactor
 from pytest_evalgate.text.words import clip
 
-Request = dict[str, Any]
 _SECONDS_TO_CONNECT = 10
 
 
 class Endpoint:
     def __init__(
-        self, role: Role, options: ModelOptions, meter: Meter, notices: ModelWarnings
+        self, role: Role, options: ModelOptions, meter: Meter, warnings: ModelWarnings
     ) -> None:
         self._role = role
         self._options = options
-        self._notices = notices
-        self._patience = Patience(options, meter.check_seconds)
+        self._warnings = warnings
+        self._breaker = OutageBreaker(options, meter.check_seconds)
         self._rejected: set[str] = set()  # what we send unasked, and this server won't take
         self._sdk = _connect(options)
 
     def send(self, request: Request) -> Reply:
-        return self._patience.call(lambda: self._attempt(request))
+        return self._breaker.call(lambda: self._attempt(request))
 
     def close(self) -> None:
         self._sdk.close()
@@ -74,7 +75,7 @@ class Endpoint:
             body["response_format"] = {"type": "json_object"}
         return body
 
-    def _learn(self, fault: Fault, body: Request) -> bool:
+    def _learn(self, fault: HttpError, body: Request) -> bool:
         """Give up what the user never asked for. The schema is in the prompt, and is checked."""
         if self._role != "judge" or fault.about_input:
             return False
@@ -84,7 +85,7 @@ class Endpoint:
         ours = "temperature" in body and not self._options.chose_temperature
         if ours and not fault.passing and fault.culprit(["temperature"]):
             self._rejected.add("temperature")
-            self._notices.warn(
+            self._warnings.warn(
                 f"{body['model']} does not take temperature 0",
                 "It was left out, so an output that is judged again may score differently. "
                 'judge={"temperature": False} leaves it out from the start.',
@@ -93,18 +94,18 @@ class Endpoint:
             return True
         return False
 
-    def _fail(self, fault: Fault, body: Request, wait: float) -> NoReturn:
+    def _fail(self, fault: HttpError, body: Request, wait: float) -> NoReturn:
         said = f"{self._options.server} answered {fault}"
         if fix := fault.set_up_fix(self._options, body["model"]):
-            self._patience.stop(f"The model server {said}. {fix}")
+            self._breaker.stop(f"The model server {said}. {fix}")
         if fault.status != 429 and fault.about_input:
             raise ModelError(said) from None
         if fault.passing:
             raise Transient("rate" if fault.status == 429 else "server", str(fault), wait) from None
         if name := fault.culprit(body.keys() - {"model", "messages"}):
-            self._patience.stop(f"The model server {said}. {self._how_to_leave_out(name)}")
-        if not self._patience.ever_answered:
-            self._patience.stop(f"The model server {said}. Check the model and its settings.")
+            self._breaker.stop(f"The model server {said}. {self._how_to_leave_out(name)}")
+        if not self._breaker.ever_answered:
+            self._breaker.stop(f"The model server {said}. Check the model and its settings.")
         raise ModelError(said) from None
 
     def _how_to_leave_out(self, name: str) -> str:
@@ -114,9 +115,9 @@ class Endpoint:
             return f'Change {name}, or leave it out with judge={{"{name}": False}}.'
         return f"Change {name} in the judge's extra_body, or leave it out."
 
-    def _fault(self, error: openai.APIStatusError) -> Fault:
+    def _fault(self, error: openai.APIStatusError) -> HttpError:
         body = error.body if isinstance(error.body, Mapping) else {"message": error.body}
-        return Fault(
+        return HttpError(
             error.status_code,
             self._shown(str(body.get("message", body) or "")),
             f"{body.get('code')} {body.get('type')}",

@@ -1,14 +1,12 @@
 """What an HTTP error from a model server means, and what mends it."""
 
 import re
-import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from email.utils import mktime_tz, parsedate_tz
 
 from pytest_evalgate.llm.options import ModelOptions
+from pytest_evalgate.llm.retry import NO_CREDIT, may_pass
 
-_NO_CREDIT = re.compile(r"insufficient[_ ](quota|balance|credit)|credit balance", re.IGNORECASE)
 _BAD_KEY = re.compile(r"(invalid|incorrect)[_ ]api[_ ]key|api key not valid", re.IGNORECASE)
 _BAD_MODEL = re.compile(
     r"model_not_found|(invalid|unknown)[_ ]model|model\b.{0,100}\bnot (exist|found)", re.IGNORECASE
@@ -22,7 +20,7 @@ _ABOUT_FORMAT = re.compile(r"response[_ ]format|json[_ ](schema|object|mode)", r
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class HttpError:
     status: int
     message: str  # the server's own words
     code: str
@@ -33,7 +31,7 @@ class Fault:
 
     @property
     def passing(self) -> bool:
-        return self.status in (408, 409, 429) or self.status >= 500
+        return may_pass(self.status)
 
     @property
     def about_input(self) -> bool:
@@ -52,7 +50,7 @@ class Fault:
     def set_up_fix(self, options: ModelOptions, model: str) -> str | None:
         """The fix, if no call can succeed until it is made."""
         rejected = not self.passing
-        if self.status == 402 or self._says(_NO_CREDIT):
+        if self.status == 402 or self._says(NO_CREDIT):
             return "The account's quota is spent. Add credit, or use another key."
         if self.status in (401, 403) or (rejected and self._says(_BAD_KEY)):
             return f"Check the key in {options.api_key_env}, and that it may use {model}."
@@ -62,12 +60,3 @@ class Fault:
 
     def _says(self, pattern: re.Pattern[str]) -> bool:
         return bool(pattern.search(f"{self.code} {self.parameter} {self.message}"))
-
-
-def retry_after(headers: Mapping[str, str]) -> float:
-    """The seconds that the server asks us to wait; 0 if it does not say."""
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value := headers.get(name, "").strip()):
-            return float(value) * unit
-    date = parsedate_tz(headers.get("retry-after", ""))
-    return max(0.0, mktime_tz(date) - time.time()) if date else 0.0

@@ -3,18 +3,19 @@
 import math
 import threading
 import time
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Literal
 
-from pytest_evalgate.records.cost import Spend
-from pytest_evalgate.records.errors import RunStopped
+from pytest_evalgate.llm.running import running_call
+from pytest_evalgate.records.cost import ArmCost, ModelCall, Role, Spend
+from pytest_evalgate.records.errors import ExplainedError, RunStopped
 
-Role = Literal["task", "judge"]
 _TOKENS_PRICED = 1_000_000
 
 
-class BudgetSpent(RunStopped):
+class BudgetSpent(ExplainedError, RunStopped):
     """The run reached a limit in its `budget`, or that limit can't be enforced."""
 
 
@@ -22,20 +23,22 @@ class Meter:
     def __init__(
         self, prices: Mapping[str, Mapping[str, float]], budget: Mapping[str, float]
     ) -> None:
-        self.arm = "candidate"
+        self.calls: list[ModelCall] = []  # every cost of the run is read from these
         self._prices = prices
         self._budget = budget
         self._started = time.monotonic()
-        self._spends: dict[tuple[str, Role], Spend] = {}
+        self._paid, self._money = 0, 0.0  # totals of `calls`, since each call checks the budget
         self._reserved = 0  # calls that were begun and have not been added
-        self._unenforceable: str | None = None
+        self._unenforceable: tuple[str, str] | None = None
+        self._task_runs: Counter[str] = Counter()
+        self._seconds: defaultdict[str, float] = defaultdict(float)
         self._lock = threading.RLock()
 
     def check(self) -> None:
         """A run that needs exactly its budget is within it."""
         with self._lock:
             if self._unenforceable:
-                raise BudgetSpent(self._unenforceable)
+                raise BudgetSpent(*self._unenforceable)
             for limit, used in self._used().items():
                 if used > self._budget.get(limit, used):
                     raise self._spent(limit)
@@ -57,36 +60,31 @@ class Meter:
                     raise self._spent(limit)
             self._reserved += 1
 
-    def add(
-        self,
-        role: Role,
-        *,
-        model: str | None,
-        input_tokens: int | None,
-        output_tokens: int | None,
-        cached: bool = False,
-        money: float | None = None,
-    ) -> None:
-        """Record one call. It never raises: the next `check` or `reserve` does."""
+    def add(self, call: ModelCall) -> None:
+        """Tie it to the running call. It never raises: the next `check` or `reserve` does."""
+        running, cost = running_call(), call.cost
+        if cost is None:
+            cost = self.price(call.model, call.input_tokens, call.output_tokens)
+        call = replace(call, arm=running.arm, cost=cost)
         with self._lock:
-            before = self.spend(self.arm, role)
-            if cached:
-                self._spends[self.arm, role] = replace(before, cached=before.cached + 1)
+            self.calls.append(call)
+            running.model_calls.append(call)
+            if call.cached:
                 return
-            if money is None:
-                money = self.price(model, input_tokens, output_tokens)
-            if money is None:
-                self._cannot_price(model)
+            if cost is None:
+                self._cannot_price(call.model)
             self._reserved = max(0, self._reserved - 1)
-            self._spends[self.arm, role] = replace(
-                before,
-                calls=before.calls + 1,
-                input_tokens=before.input_tokens + (input_tokens or 0),
-                output_tokens=before.output_tokens + (output_tokens or 0),
-                unmetered=before.unmetered + (input_tokens is None or output_tokens is None),
-                money=before.money if money is None else (before.money or 0.0) + money,
-                unpriced=before.unpriced + (money is None),
-            )
+            self._paid += 1
+            self._money += cost or 0.0
+
+    def count_task_runs(self, arm: str, runs: int) -> None:
+        self._task_runs[arm] += runs
+
+    @contextmanager
+    def timing(self, arm: str) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self._seconds[arm] += time.monotonic() - started
 
     def price(
         self, model: str | None, input_tokens: int | None, output_tokens: int | None
@@ -96,31 +94,41 @@ class Meter:
             return None
         return (input_tokens * rates["input"] + output_tokens * rates["output"]) / _TOKENS_PRICED
 
-    def spend(self, arm: str, role: Role) -> Spend:
-        return self._spends.get((arm, role), Spend())
+    def costs(self) -> list[ArmCost]:
+        """An arm that ran no task and asked no judge is left out."""
+        made: defaultdict[tuple[str, Role], list[ModelCall]] = defaultdict(list)
+        for call in list(self.calls):
+            made[call.arm, call.role].append(call)
+        return [
+            ArmCost(
+                arm=arm,
+                runs=self._task_runs[arm],
+                seconds=round(seconds, 3),
+                task=Spend.of(made[arm, "task"]),
+                judge=Spend.of(made[arm, "judge"]),
+            )
+            for arm, seconds in self._seconds.items()
+            if self._task_runs[arm] or made[arm, "judge"]
+        ]
 
     def _used(self) -> dict[str, float]:
-        return {
-            "calls": self._reserved + sum(spend.calls for spend in self._spends.values()),
-            "money": sum(spend.money or 0.0 for spend in self._spends.values()),
-            "seconds": time.monotonic() - self._started,
-        }
+        seconds = time.monotonic() - self._started
+        return {"calls": self._reserved + self._paid, "money": self._money, "seconds": seconds}
 
     def _spent(self, limit: str) -> BudgetSpent:
-        return BudgetSpent(
-            f"The budget is spent: {limit} = {self._budget[limit]:g}. Raise it, or run fewer cases."
-        )
+        what = f"the budget is spent: {limit} = {self._budget[limit]:g}"
+        return BudgetSpent(what, "Raise it, or run fewer cases.")
 
     def _cannot_price(self, model: str | None) -> None:
         if "money" not in self._budget:
             return
         if model is None:
-            why = "a call named no model. Name the model in its usage, or budget calls instead"
+            why = "a call named no model"
+            fix = "Name the model in its usage, or budget calls instead."
         elif model in self._prices:
-            why = f"{model} reported no token usage. Budget calls or seconds instead"
+            why, fix = f"{model} reported no token usage", "Budget calls or seconds instead."
         else:
-            why = (
-                f"{model} has no price. Add its price for a million tokens: "
-                f'prices={{"{model}": {{"input": ..., "output": ...}}}}'
-            )
-        self._unenforceable = f"The money budget can't be enforced: {why}."
+            why = f"{model} has no price"
+            prices = f'prices={{"{model}": {{"input": ..., "output": ...}}}}'
+            fix = f"Add its price for a million tokens: {prices}."
+        self._unenforceable = f"the money budget can't be enforced: {why}", fix

@@ -1,6 +1,5 @@
 """Retries and paces the calls to one server, and decides when that server is down."""
 
-import random
 import threading
 import time
 from collections import Counter
@@ -10,14 +9,15 @@ from typing import Any, Literal, NoReturn
 
 from pytest_evalgate.llm.options import ModelOptions
 from pytest_evalgate.llm.reply import ModelError, Reply, outcome
+from pytest_evalgate.llm.retry import back_off
 from pytest_evalgate.records.errors import RunStopped
+from pytest_evalgate.threads import in_daemon_thread
 
-Kind = Literal["rate", "server", "connection", "timeout", "garbled"]
+Trouble = Literal["rate", "server", "connection", "timeout", "garbled"]
 
-FIRST_WAIT = 0.5
 LONGEST_WAIT = 8.0
 _TICK = 0.1
-_TRIES: dict[Kind, int] = {"server": 7, "connection": 7, "timeout": 2, "garbled": 2}
+_TRIES: dict[Trouble, int] = {"server": 7, "connection": 7, "timeout": 2, "garbled": 2}
 _TRIES_TO_REACH = 3  # a server that was never reached is not restarting
 _RATE_PATIENCE = 120  # seconds; a limit by the minute has lifted by then
 # One or two unanswered calls may be about their own input. This many are about the server.
@@ -27,13 +27,13 @@ _CALLS_TO_BLAME_SERVER = 3
 class Transient(Exception):
     """A failure that another try may not meet."""
 
-    def __init__(self, kind: Kind, what: str, retry_after: float = 0.0) -> None:
+    def __init__(self, kind: Trouble, what: str, retry_after: float = 0.0) -> None:
         super().__init__(what)
         self.kind = kind
         self.retry_after = retry_after
 
 
-class Patience:
+class OutageBreaker:
     def __init__(self, options: ModelOptions, check_clock: Callable[[], None]) -> None:
         self._options = options
         self._check_clock = check_clock
@@ -71,14 +71,13 @@ class Patience:
 
     def _keep_trying(self, attempt: Callable[[], Reply]) -> Reply:
         began = waiting_since = time.monotonic()
-        failures: Counter[Kind] = Counter()
+        failures: Counter[Trouble] = Counter()
         while True:
             try:
-                return self._watch(_in_background(attempt), waiting_since)
+                return self._watch(in_daemon_thread(attempt), waiting_since)
             except Transient as failure:
                 failures[failure.kind] += 1
-                backoff = FIRST_WAIT * 2 ** min(10, failures[failure.kind] - 1)
-                pause = min(LONGEST_WAIT, backoff) * random.Random().uniform(0.75, 1)
+                pause = back_off(failures[failure.kind] - 1, LONGEST_WAIT)
                 pause = max(pause, failure.retry_after)
                 self._check_worth_retrying(failure, failures[failure.kind], began, pause)
                 self._sleep(pause)
@@ -119,7 +118,7 @@ class Patience:
             self._down(str(failure), failure.kind)
         raise ModelError(f"{self._options.server} failed {tries} times: {failure}") from None
 
-    def _down(self, what: str, kind: Kind) -> NoReturn:
+    def _down(self, what: str, kind: Trouble) -> NoReturn:
         state, fix = "is not answering", "Check that it is up, and that the base URL is right."
         if kind == "timeout":
             fix = 'Check that it is up. For a slow model, set judge={"timeout": 600}.'
@@ -150,17 +149,3 @@ class Patience:
         self._check_clock()
         if self._stopped.done():
             raise RunStopped(self._stopped.result())
-
-
-def _in_background(attempt: Callable[[], Reply]) -> Future[Reply]:
-    """On a daemon thread, so that a hung request can be left behind."""
-    request: Future[Reply] = Future()
-
-    def send() -> None:
-        try:
-            request.set_result(attempt())
-        except Exception as error:
-            request.set_exception(error)
-
-    threading.Thread(target=send, name="evalgate-request", daemon=True).start()
-    return request

@@ -1,8 +1,10 @@
-"""One answer from a model."""
+"""A request to a model, and its answer."""
 
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
+
+Request = dict[str, Any]
 
 
 class ModelError(Exception):

@@ -1,11 +1,17 @@
-"""Tells a failure of the network or a service, worth another try, from a failure of the task."""
+"""The retry policy of the task and the judge: which failures may pass, and how long to wait.
 
+Each side sets its own number of tries, and how long a wait it will bear.
+"""
+
+import random
+import re
 import socket
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 FIRST_WAIT = 0.5
-LONGEST_WAIT = 60.0
+NO_CREDIT = re.compile(r"insufficient[_ ](quota|balance|credit)|credit balance", re.IGNORECASE)
 
 # By name, so that no client library has to be imported: openai, anthropic, httpx, requests,
 # urllib, urllib3, aiohttp and botocore.
@@ -26,21 +32,37 @@ _TRANSPORT_CLASSES = frozenset(
 )
 
 
-def is_transport_error(error: BaseException) -> bool:
+def may_pass(status: int) -> bool:
+    return status in (408, 409, 429) or status >= 500
+
+
+def back_off(retried: int, longest: float) -> float:
+    """Doubles each time. A little is taken off at random, so that callers fall out of step."""
+    return min(longest, FIRST_WAIT * 2.0 ** min(10, retried)) * random.Random().uniform(0.75, 1)
+
+
+def retry_after(headers: Mapping[str, str]) -> float:
+    """The seconds that the server asks us to wait; 0 if it does not say."""
+    from email.utils import mktime_tz, parsedate_tz
+
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value := str(headers.get(name, "")).strip()):
+            return float(value) * unit
+    date = parsedate_tz(str(headers.get("retry-after", "")))
+    return max(0.0, mktime_tz(date) - time.time()) if date else 0.0
+
+
+def wait_asked_by(error: BaseException) -> float | None:
+    """`retry_after` for any client's exception. None unless the network or a service failed."""
     for link in _causes(error):
         if (status := _status(link)) is not None:
-            spent = getattr(link, "code", None) == "insufficient_quota"
-            return (status in (408, 429) or status >= 500) and not spent
+            if not may_pass(status) or NO_CREDIT.search(f"{getattr(link, 'code', '')} {link}"):
+                return None
+            return retry_after(getattr(_response(link), "headers", None) or {})
         names = {kind.__name__ for kind in type(link).__mro__}
         if names & _TRANSPORT_CLASSES or isinstance(link, socket.gaierror):
-            return True
-    return False
-
-
-def wait_before_retry(error: BaseException, retried: int) -> float:
-    headers = getattr(_response(error), "headers", None) or {}
-    asked = str(headers.get("retry-after", ""))
-    return min(LONGEST_WAIT, float(asked) if asked.isdecimal() else FIRST_WAIT * 2**retried)
+            return 0.0
+    return None
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from pytest_evalgate.llm.reply import Reply
-from pytest_evalgate.records.result import Finding, Level
+from pytest_evalgate.records.result import Finding, Kind, Level
 
 # Fewer than any tokenizer makes: one for a word, or for three characters of Chinese or Japanese.
 _AT_LEAST_A_TOKEN = re.compile(r"[A-Za-z]{2,}|[\u3040-\u9fff]{1,3}")
@@ -17,7 +17,7 @@ class ModelWarnings:
         self.served: dict[str, set[str]] = {}
 
     def warn(self, what: str, advice: str, level: Level = "warning") -> None:
-        self.findings.setdefault(what, Finding(level, "Model", what, advice))
+        self.findings.setdefault(what, Finding.of(level, Kind.MODEL_CALLS, what, advice))
 
     def observe(self, model: str, messages: list[dict[str, Any]], reply: Reply) -> None:
         if reply.model:

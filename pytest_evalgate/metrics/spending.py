@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_evalgate.records.case import Case, Output
-from pytest_evalgate.records.cost import Usage, usages
+from pytest_evalgate.records.cost import ModelCall, reported_calls
 from pytest_evalgate.records.metric import Metric, Scorer, check_switches, make_spec
 
 
@@ -52,7 +52,7 @@ def cost(*, name: str = "cost", advisory: bool = False) -> Metric:
     return replace(_cost_metric("cost", name, advisory, total), prepare=prepare)
 
 
-def _money(call: Usage, price: Callable[..., float | None]) -> float:
+def _money(call: ModelCall, price: Callable[..., float | None]) -> float:
     found = price(call.model, call.input_tokens, call.output_tokens)
     money = found if call.cost is None else call.cost
     if money is None:
@@ -63,13 +63,13 @@ def _money(call: Usage, price: Callable[..., float | None]) -> float:
     return money
 
 
-def _calls(output: Output, name: str) -> list[Usage]:
+def _calls(output: Output, name: str) -> list[ModelCall]:
     if output.usage is None:
         raise ValueError(
             f"{name} reads output.usage, which the task did not supply. Return "
             "Output(usage=response.usage), or [] for no call, or call the model with arm.chat()."
         )
-    return usages(output.usage)
+    return reported_calls(output.usage)
 
 
 def _cost_metric(

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pytest_evalgate.compare.columns import parse_choice, specs_for
 from pytest_evalgate.compare.sources import read_scores
-from pytest_evalgate.evaluate.setup import marked_advisory
 from pytest_evalgate.files.project import project_settings, root_around
 from pytest_evalgate.files.results import read_result
 from pytest_evalgate.files.text import file_error, parse_json, read_text, shown
@@ -41,7 +40,7 @@ def read_recorded(file: str, metrics: Sequence[str], gate: str | None) -> list[R
     settings = merge_settings(project_settings(root_around(Path.cwd())))
     choices = [parse_choice(choice) for choice in metrics]
     source = read_scores(file, [choice.name for choice in choices], "scores")
-    specs = [marked_advisory(s, settings) for s in specs_for(source, source, choices).values()]
+    specs = [settings.with_advisory(s) for s in specs_for(source, source, choices).values()]
     notes = [finding.text for finding in source.findings]
     guessed = [s.name for s in specs if not s.advisory and s.high is None]
     if guessed and not (choices or source.run.metrics):

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from pytest_evalgate.evaluate.setup import Mode
 from pytest_evalgate.files.results import keep_last_result
 from pytest_evalgate.gate.verdict import with_findings
 from pytest_evalgate.plugin.orphans import Census, CensusTaker, inventories, upkeep
@@ -14,9 +13,10 @@ from pytest_evalgate.plugin.redact_output import redact_warnings
 from pytest_evalgate.plugin.worker import shared_name
 from pytest_evalgate.records.codec import decode
 from pytest_evalgate.records.errors import InputError
-from pytest_evalgate.records.result import Finding, GateResult, Result, make_result
+from pytest_evalgate.records.result import Finding, GateResult, Kind, Result, make_result
 from pytest_evalgate.report.publish import to_github, write_files
 from pytest_evalgate.report.terminal import terminal_report
+from pytest_evalgate.runner.context import Flags
 
 _FORMATS = ("json", "html", "csv")
 MOST_GATES_WITHOUT_SHARING = 3
@@ -31,14 +31,14 @@ _RUNS_NO_TEST = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_
 
 
 class Controller:
-    def __init__(self, config: pytest.Config, mode: Mode, taker: CensusTaker) -> None:
+    def __init__(self, config: pytest.Config, flags: Flags, taker: CensusTaker) -> None:
         self._config = config
-        self._mode = mode
+        self._flags = flags
         self._taker = taker
         self._census: Census | None = None
         self._commands: list[str] = []
         # By node id. A later table overrides an earlier one.
-        self._planned: dict[str, GateResult] = {}
+        self._pending: dict[str, GateResult] = {}
         self._excused: dict[str, GateResult] = {}
         self._finished: dict[str, GateResult] = {}
         self._reasons: list[str] = []
@@ -58,8 +58,8 @@ class Controller:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._crashed |= str(report.when) == "???"  # how xdist reports a crash
-        if plan := vars(report).pop("evalgate_plan", None):
-            self._planned = {node: decode(GateResult, g) for node, g in json.loads(plan).items()}
+        if pending := vars(report).pop("evalgate_pending", None):
+            self._pending = {node: decode(GateResult, g) for node, g in json.loads(pending).items()}
         if census := vars(report).pop("evalgate_census", None):
             self._census = decode(Census, json.loads(census))
         if excuse := vars(report).pop("evalgate_excuse", None):
@@ -74,11 +74,11 @@ class Controller:
         if session.exitstatus == pytest.ExitCode.USAGE_ERROR:
             return
         redact_warnings(self._config)
-        gates = _without_clashes(list((self._planned | self._excused | self._finished).values()))
+        gates = _without_clashes(list((self._pending | self._excused | self._finished).values()))
         reasons, remarks = list(dict.fromkeys(self._reasons)), list[str]()
         if not reasons and session.exitstatus != pytest.ExitCode.INTERRUPTED:
             projects = inventories(self._census or self._taker.census, self._finished, self._config)
-            reasons, remarks = upkeep(projects, self._mode, options["evalgate_prune"])
+            reasons, remarks = upkeep(projects, self._flags, options["evalgate_prune"])
         reasons = reasons or ([] if gates else [_CRASHED if self._crashed else _NO_GATE])
         self._result = self._published(
             make_result(gates, reasons, [*remarks, *_false_alarm_warnings(gates)])
@@ -116,7 +116,9 @@ def _without_clashes(gates: list[GateResult]) -> list[GateResult]:
     for gate in gates:
         file = gate.place.baseline_file
         owner = owners.setdefault(file, gate) if file else gate
-        clash = Finding("invalid", "Set-up", shared_name(gate.id, owner.place.test).rstrip("."))
+        clash = Finding.of(
+            "invalid", Kind.SET_UP, shared_name(gate.id, owner.place.test).rstrip(".")
+        )
         checked.append(gate if owner is gate else with_findings(gate, [clash]))
     return checked
 

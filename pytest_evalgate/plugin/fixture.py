@@ -8,25 +8,25 @@ from typing import Any, cast
 
 import pytest
 
-from pytest_evalgate.evaluate.pipeline import evaluate
-from pytest_evalgate.evaluate.setup import Job, Mode
 from pytest_evalgate.files.project import in_repository, project_root, project_settings
 from pytest_evalgate.files.text import shown
 from pytest_evalgate.gate.verdict import refused_result, with_findings
+from pytest_evalgate.pipeline import Scope, guarded, run_gate
 from pytest_evalgate.records.errors import InputError
-from pytest_evalgate.records.result import Finding, GateResult, Place
+from pytest_evalgate.records.result import Finding, GateResult, Kind, Place
 from pytest_evalgate.records.settings import merge_settings
 from pytest_evalgate.report.wording import first_line
 from pytest_evalgate.runner.batch import Steps
+from pytest_evalgate.runner.context import Flags, Job
 from pytest_evalgate.runner.driver import Driver
 from pytest_evalgate.text.sanitize import escape_ci_commands, one_line
 
 # On the item, so that it outlives the fixture when a plugin runs the test again.
 RESULT = pytest.StashKey[GateResult]()
 
-_RUN_TWICE = Finding(
+_RUN_TWICE = Finding.of(
     "invalid",
-    "Set-up",
+    Kind.SET_UP,
     "run() was called twice in one test",
     "Only the first call counts. Give each gate its own test, or parametrize this one.",
 )
@@ -42,12 +42,12 @@ class EvalGate:
     def __init__(
         self,
         item: pytest.Item,
-        mode: Mode,
+        flags: Flags,
         driver: Driver,
         claim: Callable[[str, pytest.Item], None],
     ) -> None:
         self._item = item
-        self._mode = mode
+        self._flags = flags
         self._driver = driver
         self._claim = claim
         self._called = False
@@ -73,7 +73,7 @@ class EvalGate:
             self._claim(name, item)
         except InputError as error:
             return replace(
-                refused_result(name, str(error)), place=place, recording=self._mode.recording
+                refused_result(name, str(error)), place=place, recording=self._flags.recording
             )
         job = Job(
             id=name,
@@ -81,9 +81,9 @@ class EvalGate:
             settings=settings,
             root=root_of(item),
             place=place,
-            mode=self._mode,
+            flags=self._flags,
         )
-        return (yield from evaluate(job))
+        return (yield from guarded(_runner(job), job, _scope(self._flags)))
 
     def _conclude(self, result: GateResult) -> GateResult:
         __tracebackhide__ = True
@@ -93,6 +93,26 @@ class EvalGate:
         if result.verdict != "pass":
             pytest.fail(failure_line(result), pytrace=False)
         return result
+
+
+def _runner(job: Job) -> Callable[[Job, Scope], Steps[GateResult]]:
+    if job.settings.protocol is None and not job.flags.confirm:
+        return run_gate
+    from pytest_evalgate.protocol.study import run_study
+
+    return run_study
+
+
+def _scope(flags: Flags) -> Scope:
+    if flags.shard:
+        from pytest_evalgate.shards import OneShard
+
+        return OneShard(*flags.shard)
+    if flags.smoke:
+        from pytest_evalgate.smoke import Smoke
+
+        return Smoke(flags.smoke)
+    return Scope()
 
 
 def root_of(item: pytest.Item) -> Path:

@@ -5,22 +5,22 @@ import re
 
 import pytest
 
-from pytest_evalgate.evaluate.setup import Mode
 from pytest_evalgate.plugin import WORKER
 from pytest_evalgate.plugin.controller import Controller, output_paths
 from pytest_evalgate.plugin.orphans import CensusTaker, Pruner
 from pytest_evalgate.plugin.worker import Worker
+from pytest_evalgate.runner.context import Flags
 
 
 def register(config: pytest.Config, running: bool) -> None:
-    mode, taker, plugins = mode_of(config), CensusTaker(config), config.pluginmanager
+    flags, taker, plugins = flags_of(config), CensusTaker(config), config.pluginmanager
     plugins.register(taker, "evalgate-census")
     if not running:
-        plugins.register(Pruner(config, mode, taker), "evalgate-pruner")
+        plugins.register(Pruner(config, flags, taker), "evalgate-pruner")
         return
-    plugins.register(Worker(config, mode, taker), WORKER)
+    plugins.register(Worker(config, flags, taker), WORKER)
     if not hasattr(config, "workerinput"):
-        plugins.register(Controller(config, mode, taker), "evalgate-controller")
+        plugins.register(Controller(config, flags, taker), "evalgate-controller")
 
 
 _CONFLICTS = {
@@ -30,11 +30,11 @@ _CONFLICTS = {
 }
 
 
-def mode_of(config: pytest.Config) -> Mode:
+def flags_of(config: pytest.Config) -> Flags:
     given = config.option
     _refuse_conflicts(config)
     recording = given.evalgate_update or given.evalgate_anchor
-    return Mode(
+    return Flags(
         recording=recording,
         accept=_reason(given.evalgate_accept, recording or given.evalgate_prune),
         anchor=given.evalgate_anchor,

@@ -15,18 +15,18 @@ from pytest_evalgate.baseline.orphans import (
     forget_removals,
     prune,
 )
-from pytest_evalgate.evaluate.setup import Mode
 from pytest_evalgate.files.project import project_root, project_settings, root_around
 from pytest_evalgate.plugin import is_gate
 from pytest_evalgate.plugin.fixture import gate_id, place_of, root_of, setting_layers
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import GateResult
 from pytest_evalgate.records.settings import merge_settings
+from pytest_evalgate.runner.context import Flags
 from pytest_evalgate.text.sanitize import escape_ci_commands, one_line
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Collected:
+class FoundGate:
     nodeid: str
     root: str
     node: str
@@ -38,7 +38,7 @@ class Collected:
 class Census:
     """An xdist worker sends it to the controller, which collects nothing."""
 
-    gates: Sequence[Collected] = ()
+    gates: Sequence[FoundGate] = ()
     whole_files: Sequence[str] = ()
 
 
@@ -66,14 +66,14 @@ class CensusTaker:
         config = self._config
         picks_tests = any("::" in arg for arg in config.args) or config.getoption("lf", False)
         files = [] if picks_tests else list(map(str, self._files))
-        return Census(gates=list(map(_collected, self._gates)), whole_files=files)
+        return Census(gates=list(map(_found, self._gates)), whole_files=files)
 
 
-def _collected(item: pytest.Item) -> Collected:
+def _found(item: pytest.Item) -> FoundGate:
     folder = "baselines"
     with contextlib.suppress(InputError):  # the gate itself reports it
         folder = str(merge_settings(setting_layers(item, {})).baseline_dir)
-    return Collected(
+    return FoundGate(
         nodeid=item.nodeid,
         root=str(root_of(item)),
         node=place_of(item).node or "",
@@ -120,17 +120,19 @@ def _whole_folders(config: pytest.Config) -> list[Path]:
     return list(filter(Path.is_dir, ((started_in / arg).resolve() for arg in config.args)))
 
 
-def upkeep(projects: Iterable[Inventory], mode: Mode, pruning: bool) -> tuple[list[str], list[str]]:
+def upkeep(
+    projects: Iterable[Inventory], flags: Flags, pruning: bool
+) -> tuple[list[str], list[str]]:
     """Why the run is invalid, and what else to say."""
     reasons: list[str] = []
     remarks: list[str] = []
     for project in projects:
         try:
-            remarks += accept_removals(project, mode.base, mode.accept) if mode.accept else ()
+            remarks += accept_removals(project, flags.base, flags.accept) if flags.accept else ()
             remarks += prune(project) if pruning else ()
-            remarks += forget_removals(project) if pruning or mode.recording else ()
-            checking = not (mode.recording or mode.smoke or pruning)
-            invalid, warnings = check_orphans(project, mode.base if checking else None)
+            remarks += forget_removals(project) if pruning or flags.recording else ()
+            checking = not (flags.recording or flags.smoke or pruning)
+            invalid, warnings = check_orphans(project, flags.base if checking else None)
             reasons += invalid
             remarks += warnings
         except InputError as error:
@@ -141,8 +143,8 @@ def upkeep(projects: Iterable[Inventory], mode: Mode, pruning: bool) -> tuple[li
 class Pruner:
     """--evalgate-prune alone: collects the tests, and runs none."""
 
-    def __init__(self, config: pytest.Config, mode: Mode, taker: CensusTaker) -> None:
-        self._mode, self._taker = mode, taker
+    def __init__(self, config: pytest.Config, flags: Flags, taker: CensusTaker) -> None:
+        self._flags, self._taker = flags, taker
         self._said: list[str] = []
         self._failed = False
         config.option.dist = "no"  # an xdist controller would collect nothing
@@ -155,7 +157,7 @@ class Pruner:
             remarks: list[str] = []
         else:
             dry = session.config.option.collectonly
-            reasons, remarks = upkeep(projects, Mode() if dry else self._mode, pruning=not dry)
+            reasons, remarks = upkeep(projects, Flags() if dry else self._flags, pruning=not dry)
         self._said = [*reasons, *remarks] or ["Every baseline has its test."]
         self._failed = bool(reasons)
         return True

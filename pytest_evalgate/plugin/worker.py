@@ -10,7 +10,6 @@ from typing import TextIO
 
 import pytest
 
-from pytest_evalgate.evaluate.setup import Mode
 from pytest_evalgate.gate.verdict import refused_result
 from pytest_evalgate.plugin import is_gate
 from pytest_evalgate.plugin.fixture import (
@@ -27,6 +26,7 @@ from pytest_evalgate.records.codec import encode
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import GateResult
 from pytest_evalgate.report.junit import junit_properties
+from pytest_evalgate.runner.context import Flags
 from pytest_evalgate.runner.driver import Driver
 
 _FIXTURE_USED = pytest.StashKey[bool]()
@@ -35,14 +35,14 @@ _FIXTURE_USED = pytest.StashKey[bool]()
 class Worker:
     """Under xdist there is one in each worker. It sends JSON strings, which any channel carries."""
 
-    def __init__(self, config: pytest.Config, mode: Mode, taker: CensusTaker) -> None:
+    def __init__(self, config: pytest.Config, flags: Flags, taker: CensusTaker) -> None:
         self._config = config
-        self._mode = mode
+        self._flags = flags
         self._taker = taker
         self._terminal = _terminal(config)
         self._driver = Driver(self._terminal, fatal=(pytest.exit.Exception,))
         self._owners: dict[tuple[Path, str], pytest.Item] = {}
-        self._plan: dict[str, GateResult] | None = None
+        self._pending: dict[str, GateResult] | None = None
         self._in_test_body = False
 
     def pytest_unconfigure(self) -> None:
@@ -58,11 +58,11 @@ class Worker:
             "the gate never finished: the run was stopped first, or its worker crashed. "
             "--evalgate-resume goes on from there."
         )
-        self._plan = {item.nodeid: self._not_run(item, unfinished) for item in gates}
+        self._pending = {item.nodeid: self._not_run(item, unfinished) for item in gates}
 
     def fixture_for(self, item: pytest.Item) -> EvalGate:
         item.stash[_FIXTURE_USED] = True
-        return EvalGate(item, self._mode, self._driver, self._claim)
+        return EvalGate(item, self._flags, self._driver, self._claim)
 
     def _claim(self, name: str, item: pytest.Item) -> None:
         owner = self._owners.setdefault((root_of(item), name), item)
@@ -87,8 +87,11 @@ class Worker:
         self, item: pytest.Item
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if self._plan is not None:  # the controller collects nothing, so it is told once
-            vars(report)["evalgate_plan"], self._plan = json.dumps(encode(self._plan)), None
+        if self._pending is not None:  # the controller collects nothing, so it is told once
+            vars(report)["evalgate_pending"], self._pending = (
+                json.dumps(encode(self._pending)),
+                None,
+            )
             vars(report)["evalgate_census"] = json.dumps(encode(self._taker.census))
         if self._in_test_body or not (is_gate(item) or _FIXTURE_USED in item.stash):
             return report
@@ -104,7 +107,7 @@ class Worker:
         if result.fails and not expected and not report.failed:
             report.outcome, report.longrepr = "failed", failure_line(result)
         # A long run's records are costly to send, so they go only where something will read them.
-        keeps_runs = self._mode.outputs or result.fails or (result.runs and result.runs.variants)
+        keeps_runs = self._flags.outputs or result.fails or (result.runs and result.runs.variants)
         sent = replace(result, expected_failure=expected, runs=result.runs if keeps_runs else None)
         vars(report)["evalgate_result" if ran else "evalgate_excuse"] = json.dumps(encode(sent))
         if ran:  # a long session need not hold every gate's outputs
@@ -115,7 +118,7 @@ class Worker:
 
     def _not_run(self, item: pytest.Item, why: str) -> GateResult:
         refused = refused_result(gate_id(item, {}), why)
-        return replace(refused, place=place_of(item), recording=self._mode.recording)
+        return replace(refused, place=place_of(item), recording=self._flags.recording)
 
 
 def shared_name(name: str, other: str | None) -> str:

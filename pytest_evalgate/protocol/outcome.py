@@ -8,7 +8,7 @@ from pytest_evalgate.gate.pairing import pair_cases
 from pytest_evalgate.gate.sample import Sample, paired_sample
 from pytest_evalgate.gate.verdict import with_findings
 from pytest_evalgate.protocol.report import study_findings, study_headline
-from pytest_evalgate.records.result import Finding, GateResult
+from pytest_evalgate.records.result import Finding, GateResult, Kind
 from pytest_evalgate.records.runs import ArmRun
 from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.records.study import Answer, Study, Terms, Versus
@@ -16,8 +16,8 @@ from pytest_evalgate.stats.paired import ROUNDING
 from pytest_evalgate.text.words import count
 
 
-def with_study(gate: GateResult, study: Study | None, settings: Settings) -> GateResult:
-    if study is None or gate.partial or gate.runs is None:
+def with_study(gate: GateResult, study: Study, settings: Settings) -> GateResult:
+    if gate.partial or gate.runs is None:
         return replace(gate, study=study)
     run, terms, arms = gate.runs.candidate, study.terms, named_configs(gate.runs)
     references = {name: arms[name] for name in terms.references if name in arms}
@@ -70,4 +70,4 @@ def _outages(
         if len(errors) > settings.allowed_errors(len(trials)):
             what = f"reference {name} failed on {len(errors):,} of {count(len(trials), 'run')}"
             advice = f"Mend the cause; --evalgate-resume redoes only those. The first: {errors[0]}"
-            yield Finding("invalid", "Reference", what, advice)
+            yield Finding.of("invalid", Kind.REFERENCE_ERRORS, what, advice)

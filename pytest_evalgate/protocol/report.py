@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.records.study import Study, Terms, Versus
 from pytest_evalgate.text.words import count, interval, number
 
@@ -25,20 +25,28 @@ def study_findings(study: Study) -> Iterator[Finding]:
     if study.outcome:
         so_far = "" if study.use else ", on exploration cases, which confirm nothing"
         what = f"the hypothesis is {_OUTCOMES[study.outcome]}{so_far}"
-        yield Finding("note", "Study", what, f'It says: "{" ".join(terms.hypothesis.split())}"')
+        yield Finding.of(
+            "note", Kind.HYPOTHESIS, what, f'It says: "{" ".join(terms.hypothesis.split())}"'
+        )
     for one in study.comparisons:
-        yield Finding("note", "Versus", *_versus(one, terms))
+        yield Finding.of("note", Kind.VERSUS, *_versus(one, terms))
     if study.use is None:
-        yield Finding("note", "Protocol", f"{held_out} were kept back for --evalgate-confirm")
+        yield Finding.of(
+            "note", Kind.CONFIRMATION_SPLIT, f"{held_out} were kept back for --evalgate-confirm"
+        )
     else:
         if study.use > 1:
             advice = "Its cases have been run before, so this is no test on fresh cases."
-            yield Finding("warning", "Protocol", _reuse(study), advice)
+            yield Finding.of("warning", Kind.CONFIRMATION_SPLIT, _reuse(study), advice)
         what = f"this is use {study.use} of the {held_out} kept back for confirmation"
         advice = f"The arm {terms.references[0]} stands in as the baseline."
-        yield Finding("note", "Protocol", what, f"{advice} Commit {study.protocol_file}.lock.")
+        yield Finding.of(
+            "note", Kind.CONFIRMATION_SPLIT, what, f"{advice} Commit {study.protocol_file}.lock."
+        )
     for amendment in terms.amendments:
-        yield Finding("note", "Amended", f"on {amendment.date}", " ".join(amendment.reason.split()))
+        yield Finding.of(
+            "note", Kind.AMENDMENT, f"on {amendment.date}", " ".join(amendment.reason.split())
+        )
 
 
 def _reuse(study: Study) -> str:

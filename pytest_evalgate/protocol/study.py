@@ -2,16 +2,16 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from pytest_evalgate.baseline.recording import old_baseline
 from pytest_evalgate.diagnose.configs import named_configs
-from pytest_evalgate.evaluate.setup import Job
 from pytest_evalgate.files.git import commit_of
 from pytest_evalgate.files.project import in_repository
 from pytest_evalgate.files.text import file_error, shown
-from pytest_evalgate.gate.evidence import Evidence
+from pytest_evalgate.pipeline import Collected, Scope, cases_of, collect, prepare, wrap_up
 from pytest_evalgate.protocol.data import check_data, data_path, file_hash
 from pytest_evalgate.protocol.file import Protocol, read_protocol, text_hash
 from pytest_evalgate.protocol.lock import (
@@ -23,35 +23,53 @@ from pytest_evalgate.protocol.lock import (
     now,
     read_lock,
 )
+from pytest_evalgate.protocol.outcome import with_study
 from pytest_evalgate.records.case import Case, CaseSet
 from pytest_evalgate.records.codec import as_text
 from pytest_evalgate.records.errors import InputError, suggest
 from pytest_evalgate.records.metric import Metric
-from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.result import Finding, GateResult, Kind
 from pytest_evalgate.records.study import SplitRule, Study
+from pytest_evalgate.runner.batch import Steps
+from pytest_evalgate.runner.context import Job, RunContext, listed_metrics
 from pytest_evalgate.text.words import count
 
 HASH_PREFIX = "evalgate-confirmation:"
+
+
+class _Confirmation(Scope):
+    journal_suffix = "-confirmation"
+
+
+def run_study(job: Job, scope: Scope) -> Steps[GateResult]:
+    job, case_set, study = _under_protocol(job, cases_of(job))
+    confirming = job.flags.confirm
+    if confirming:  # with a journal of its own, which the record of its use does not spoil
+        outputs = [*job.flags.outputs, lock_path(protocol_path(job))]
+        job, scope = replace(job, flags=replace(job.flags, outputs=outputs)), _Confirmation()
+    with closing((yield from prepare(job, case_set, scope, study.sha256))) as context:
+        study = _begin_use(context, study) if confirming else study
+        collected = yield from collect(context, scope)
+        collected = _against_reference(job, study, collected) if confirming else collected
+        result = with_study(scope.result(context, collected), study, job.settings)
+        _finish_use(job, result.study)
+        return wrap_up(context, collected, result)
 
 
 def protocol_path(job: Job) -> Path:
     return job.root / (job.settings.protocol or "")
 
 
-def under_protocol(
-    job: Job, case_set: CaseSet, metrics: Sequence[Metric]
-) -> tuple[Job, CaseSet, Study | None]:
+def _under_protocol(job: Job, case_set: CaseSet) -> tuple[Job, CaseSet, Study]:
     """The job within the protocol's budget, and the cases of the split that it may run."""
     if job.settings.protocol is None:
-        if job.mode.confirm:
-            raise InputError("the gate has no protocol= to confirm. Select only the study's gate.")
-        return job, case_set, None
+        raise InputError("the gate has no protocol= to confirm. Select only the study's gate.")
     path = protocol_path(job)
     protocol, lock = read_protocol(path), read_lock(path)
     check_locked(protocol, lock)
     check_data(protocol, job.root)
     _check_case_file(protocol, case_set, job.root)
-    _check_gate(protocol, job, metrics)
+    _check_gate(protocol, job, listed_metrics(job.settings))
     ordinary, held_out = _split(protocol, case_set.cases, job)
     study = Study(
         protocol_file=in_repository(path, job.root),
@@ -60,13 +78,13 @@ def under_protocol(
         terms=protocol.terms,
         lock_lines=len(lock.lines),
         lock_sha256=lock.sha256,
-        split="confirmation" if job.mode.confirm else "exploration",
+        split="confirmation" if job.flags.confirm else "exploration",
         confirmation_ids=sorted(case.id for case in held_out),
     )
     own = job.settings.budget
     budget = {**own, **{k: min(v, own.get(k, v)) for k, v in protocol.terms.budget.items()}}
     job = replace(job, settings=replace(job.settings, budget=budget))
-    return job, replace(case_set, cases=held_out if job.mode.confirm else ordinary), study
+    return job, replace(case_set, cases=held_out if job.flags.confirm else ordinary), study
 
 
 def is_held_out(case: Case, rule: SplitRule) -> bool:
@@ -85,7 +103,7 @@ def _split(protocol: Protocol, cases: Sequence[Case], job: Job) -> tuple[list[Ca
     if len({(case.group is None, case.group or case.id) for case in held_out}) < least:
         problem = f"the confirmation split holds {count(len(held_out), 'case')} of {len(cases):,}"
         fix = f"It needs {least} that share no group: check the tag or share, or add cases."
-    elif not ordinary and not job.mode.confirm:
+    elif not ordinary and not job.flags.confirm:
         problem = "every case is in the confirmation split"
         fix = "Add others for ordinary runs, or use the split with --evalgate-confirm."
     elif shared := {c.group for c in ordinary if c.group} & {c.group for c in held_out if c.group}:
@@ -125,18 +143,9 @@ def _check_gate(protocol: Protocol, job: Job, metrics: Sequence[Metric]) -> None
             raise file_error(protocol.path, None, f"{problem}. {fix}")
 
 
-def as_journalled(job: Job) -> Job:
-    """A confirmation has a journal of its own, which the record of its use does not spoil."""
-    if not job.mode.confirm:
-        return job
-    mode = replace(job.mode, outputs=[*job.mode.outputs, lock_path(protocol_path(job))])
-    return replace(job, id=f"{job.id} confirmation", mode=mode)
-
-
-def begin_use(job: Job, study: Study | None, plan: str, resumed: Sequence[Finding]) -> Study | None:
-    """Call it before the first task call. `resumed` is what opening the journal had to say."""
-    if study is None or not job.mode.confirm:
-        return study
+def _begin_use(context: RunContext, study: Study) -> Study:
+    """Before the first task call."""
+    job = context.job
     path = protocol_path(job)
     use = LockEntry(
         event="use",
@@ -144,10 +153,10 @@ def begin_use(job: Job, study: Study | None, plan: str, resumed: Sequence[Findin
         sha256=study.sha256,
         gate=job.id,
         ids_sha256=text_hash("".join(f"{case}\n" for case in study.confirmation_ids)),
-        plan=plan,
+        plan=context.run_hash,
         commit=commit_of("HEAD", job.root),
     )
-    resuming = job.mode.resume and all(finding.level != "warning" for finding in resumed)
+    resuming = job.flags.resume and not context.journal.stale
     if resuming and (earlier := _unfinished(read_lock(path), use)):
         use = earlier
     else:
@@ -165,7 +174,7 @@ def _unfinished(lock: Lock, use: LockEntry) -> LockEntry | None:
     return uses[-1] if uses and not finished and replace(uses[-1], time=use.time) == use else None
 
 
-def finish_use(job: Job, study: Study | None) -> None:
+def _finish_use(job: Job, study: Study | None) -> None:
     """A run with no outcome stays open, so that it can be resumed."""
     if study and study.use and study.outcome:
         entry = LockEntry(
@@ -174,14 +183,12 @@ def finish_use(job: Job, study: Study | None) -> None:
         append(protocol_path(job), entry)
 
 
-def against_reference(job: Job, study: Study | None, evidence: Evidence) -> Evidence:
+def _against_reference(job: Job, study: Study, collected: Collected) -> Collected:
     """No baseline holds the confirmation cases, so the first reference stands in."""
-    if study is None or not job.mode.confirm:
-        return evidence
-    findings, recorded = list(evidence.findings), old_baseline(job.baseline_path)
+    findings, recorded = list(collected.findings), old_baseline(job.baseline_path)
     if recorded and (seen := {c.id for c in recorded.cases} & set(study.confirmation_ids)):
         what = f"the gate's baseline holds {count(len(seen), 'case')} of the confirmation split"
         advice = "They were run before, so this is no test on fresh cases."
-        findings.append(Finding("warning", "Protocol", what, advice))
-    reference = named_configs(evidence).get(study.terms.references[0])
-    return replace(evidence, baseline=reference, findings=findings)
+        findings.append(Finding.of("warning", Kind.CONFIRMATION_SPLIT, what, advice))
+    reference = named_configs(collected.runs).get(study.terms.references[0])
+    return collected._replace(runs=replace(collected.runs, baseline=reference), findings=findings)

@@ -89,6 +89,8 @@ class ShapeError(ValueError):
 def encode(value: Any) -> Any:
     if type(value) in _AS_THEY_ARE or (type(value) is float and math.isfinite(value)):
         return value
+    if isinstance(value, Enum):
+        return to_jsonable(value)
     if isinstance(value, dict):
         return {str(key): encode(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -142,6 +144,8 @@ def _decoder(hint: Any) -> Decoder:
     if origin is Mapping:
         entry = _decoder(arguments[1])
         return lambda data: _entries(_typed(data, dict), lambda key: entry)
+    if isinstance(hint, type) and issubclass(hint, Enum):
+        return lambda data: hint(_typed(data, str))
     if hint is float:
         return _number
     return lambda data: _typed(data, hint)

@@ -4,30 +4,46 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, Self
+
+Role = Literal["task", "judge"]
+CANDIDATE = "candidate"  # the arm that runs the system as it stands
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Usage:
-    """One call."""
+class ModelCall:
+    """One request to a model, whoever made it and however the gate heard of it."""
 
-    model: str | None = None
+    role: Role = "task"
+    arm: str = CANDIDATE
+    model: str | None = None  # as it was asked for, which is how `prices` names it
     input_tokens: int | None = None
     output_tokens: int | None = None
     total_tokens: int | None = None
-    cost: float | None = None  # where the provider, or the task, has priced it
+    cost: float | None = None  # where the provider, the task or the meter has priced it
+    cached: bool = False
+    seconds: float = 0.0  # its first latency, also when cached
+
+    @property
+    def usage(self) -> dict[str, Any]:
+        """As it stands in `Output.usage`."""
+        return {
+            "model": self.model,
+            "input_tokens": self.input_tokens,
+            "output_tokens": self.output_tokens,
+        }
 
 
-def usages(given: Any) -> list[Usage]:
+def reported_calls(given: Any) -> list[ModelCall]:
     """From an OpenAI or Anthropic usage object, a dict with the same names, or a list of them."""
-    return [_usage(call) for call in listed_calls(given)]
+    return [_reported_call(call) for call in listed_calls(given)]
 
 
 def listed_calls(given: Any) -> list[Any]:
     return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
 
 
-def _usage(call: Any) -> Usage:
+def _reported_call(call: Any) -> ModelCall:
     def read(name: str) -> Any:
         return call.get(name) if isinstance(call, Mapping) else getattr(call, name, None)
 
@@ -42,7 +58,7 @@ def _usage(call: Any) -> Usage:
         tokens("input_tokens", "prompt_tokens"),
         tokens("output_tokens", "completion_tokens"),
     )
-    return Usage(
+    return ModelCall(
         model=model if isinstance(model := read("model"), str) else None,
         input_tokens=sent,
         output_tokens=got,
@@ -62,6 +78,22 @@ class Spend:
     unmetered: int = 0  # calls that reported no usage, so the tokens are a lower bound
     money: float | None = None  # None unless a price is set; in the prices' currency
     unpriced: int = 0  # calls with no price or no usage, so the money is a lower bound
+
+    @classmethod
+    def of(cls, calls: Sequence[ModelCall]) -> Self:
+        paid = [call for call in calls if not call.cached]
+        priced = [call.cost for call in paid if call.cost is not None]
+        counts = [(call.input_tokens, call.output_tokens, call.total_tokens) for call in paid]
+        return cls(
+            calls=len(paid),
+            cached=len(calls) - len(paid),
+            # A bare total counts as input.
+            input_tokens=sum((n if i is None and o is None else i) or 0 for i, o, n in counts),
+            output_tokens=sum(o or 0 for _, o, _ in counts),
+            unmetered=sum(i is None or o is None for i, o, _ in counts),
+            money=sum(priced) if priced else None,
+            unpriced=len(paid) - len(priced),
+        )
 
     @property
     def tokens(self) -> int:

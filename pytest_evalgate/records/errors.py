@@ -19,3 +19,14 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 class RunStopped(Exception):
     """Ends a gate at once, as invalid: no later case could fare better."""
+
+
+class ExplainedError(Exception):
+    """An error that becomes a finding, and so keeps what happened apart from what to do."""
+
+    def __init__(self, what: str, advice: str) -> None:
+        super().__init__(what, advice)
+        self.what, self.advice = what, advice
+
+    def __str__(self) -> str:
+        return f"{self.what}. {self.advice}"

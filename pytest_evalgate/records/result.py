@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from enum import StrEnum
+from typing import Any, Literal, Self
 
 from pytest_evalgate.records.control import Expect
 from pytest_evalgate.records.cost import ArmCost
@@ -21,6 +22,109 @@ Level = Literal["regressed", "invalid", "warning", "note"]
 RESULT_FORMAT = 1
 
 
+class Kind(StrEnum):
+    """Which rule or step a finding comes from. Code reads this, and never the words.
+
+    A result stores the first value, so it never changes. The second is the label in a report.
+    """
+
+    label: str
+
+    def __new__(cls, stored: str, label: str) -> Self:
+        kind = str.__new__(cls, stored)
+        kind._value_, kind.label = stored, label
+        return kind
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Kind":
+        return cls.OTHER  # from a later release
+
+    OTHER = "other", "Note"
+    # The scores.
+    DROP = "drop", "Drop"
+    SLIGHT_DROP = "slight_drop", "Slight"
+    NEAR_MISS = "near_miss", "Close"
+    FLOOR = "floor", "Floor"
+    MUST_PASS = "must_pass", "Required"
+    BROKEN_CASES = "broken_cases", "Broken"
+    COLLAPSED_SLICE = "collapsed_slice", "Collapse"
+    REFUSALS = "refusals", "Refused"
+    # Errors.
+    TASK_ERRORS = "task_errors", "Errors"
+    METRIC_ERRORS = "metric_errors", "Errors"
+    CONTROL_ERRORS = "control_errors", "Errors"
+    DROP_BY_ERRORS = "drop_by_errors", "Errors"
+    # What changed since the baseline.
+    CASES_CHANGED = "cases_changed", "Cases"
+    METRIC_ADDED = "metric_added", "Metric"
+    METRIC_CHANGED = "metric_changed", "Metric"
+    METRIC_MADE_ADVISORY = "metric_made_advisory", "Metric"
+    METRIC_REMOVED = "metric_removed", "Metric"
+    RESCORED = "rescored", "Metric"
+    RESCORING_FAILED = "rescoring_failed", "Metric"
+    UNEQUAL_REPEATS = "unequal_repeats", "Repeats"
+    MODEL_MOVED = "model_moved", "Model"
+    CONFIG_CHANGED = "config_changed", "Changed"
+    # Whether the gate could have seen a drop.
+    CONTROL = "control", "Control"
+    CONTROL_NOT_APPLIED = "control_not_applied", "Control"
+    UNPROVEN = "unproven", "Unproven"
+    DEAD = "dead", "Dead"
+    SATURATED = "saturated", "Flat"
+    INSENSITIVE = "insensitive", "Weak"
+    BLIND = "blind", "Blind"
+    TOO_FEW = "too_few", "Too few"
+    EMPTY_SLICE = "empty_slice", "Slice"
+    LOST_SCORES = "lost_scores", "Unscored"
+    MAX_MDE = "max_mde", "Weak"
+    MARGIN = "margin", "Margin"
+    SMALL_SUITE = "small_suite", "Size"
+    TEST_REPLACED = "test_replaced", "Test"
+    EAGER_TEST = "eager_test", "Caution"
+    # The base branch and the anchor.
+    DROP_AGAINST_BASE = "drop_against_base", "Base"
+    DOUBT_AGAINST_BASE = "doubt_against_base", "Base"
+    NEEDS_REASON = "needs_reason", "Base"
+    BASE_UNREADABLE = "base_unreadable", "Base"
+    NEW_ON_BRANCH = "new_on_branch", "Base"
+    BEHIND_BASE = "behind_base", "Base"
+    LOWERED = "lowered", "Lowered"
+    ACCEPTED = "accepted", "Accepted"
+    DROP_AGAINST_ANCHOR = "drop_against_anchor", "Anchor"
+    ANCHOR_OUTDATED = "anchor_outdated", "Anchor"
+    # Recording.
+    NO_BASELINE = "no_baseline", "Baseline"
+    BASELINE_UNREADABLE = "baseline_unreadable", "Baseline"
+    RECORDED = "recorded", "Baseline"
+    BASELINE_UNCHANGED = "baseline_unchanged", "Baseline"
+    NOT_RECORDED = "not_recorded", "Baseline"
+    ANCHOR_RECORDED = "anchor_recorded", "Anchor"
+    EFFECT_NOT_RECORDED = "effect_not_recorded", "Control"
+    UNRECORDABLE = "unrecordable", "Result"
+    # The run itself.
+    SET_UP = "set_up", "Set-up"
+    BUDGET = "budget", "Budget"
+    CASES_NOT_RUN = "cases_not_run", "Cases"
+    STOPPED_EARLY = "stopped_early", "Stopped"
+    MODEL_CALLS = "model_calls", "Model"
+    CACHE = "cache", "Cache"
+    RESUMED = "resumed", "Resumed"
+    NOT_RESUMED = "not_resumed", "Resume"
+    NOT_ABLATED = "not_ablated", "Ablate"
+    # Smoke runs, shards, studies and score files.
+    SMOKE = "smoke", "Smoke"
+    PROJECTED_COST = "projected_cost", "Full run"
+    SHARD = "shard", "Shard"
+    SHARDS_MISMATCH = "shards_mismatch", "Shards"
+    HYPOTHESIS = "hypothesis", "Study"
+    VERSUS = "versus", "Versus"
+    CONFIRMATION_SPLIT = "confirmation_split", "Protocol"
+    AMENDMENT = "amendment", "Amended"
+    REFERENCE_ERRORS = "reference_errors", "Reference"
+    SCORE_FILE = "score_file", "File"
+    HOW_READ = "how_read", "Read"
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     """One thing to tell the user. The first two levels decide the verdict."""
@@ -30,6 +134,28 @@ class Finding:
     what: str  # short enough for the first line, with no full stop
     advice: str = ""  # whole sentences: the details and the fix
     mended_by_recording: bool = False
+    kind: Kind = Kind.OTHER
+    metrics: Sequence[str] = ()  # those that it is about
+
+    @classmethod
+    def of(
+        cls,
+        level: Level,
+        kind: Kind,
+        what: str,
+        advice: str = "",
+        *,
+        mended_by_recording: bool = False,
+        metrics: Iterable[str] = (),
+    ) -> Self:
+        return cls(level, kind.label, what, advice, mended_by_recording, kind, list(metrics))
+
+    def __hash__(self) -> int:
+        return hash((self.level, self.kind, self.what))
+
+    @property
+    def decides(self) -> bool:
+        return self.level in ("regressed", "invalid")
 
     @property
     def text(self) -> str:

@@ -5,7 +5,7 @@ Every figure of a gate can be recomputed from these.
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pytest_evalgate.records.case import Output
@@ -122,10 +122,35 @@ class GateRuns:
     second_tries: Mapping[str, CaseRun] = field(default_factory=dict)  # of must_pass cases
     not_run: Sequence[str] = ()  # ids of the cases that the candidate did not get to
     looks: int = 0  # how often the candidate was tested before its last case
-    stopped_early: bool = False  # because it had plainly regressed
+    stopped_early: bool = False  # because it had clearly regressed
+
+    @property
+    def arms(self) -> list[ArmRun]:
+        """The candidate, and then its controls."""
+        return [self.candidate, *(control.run for control in self.controls)]
+
+    @property
+    def from_score_files(self) -> bool:
+        return self.responded is None
 
 
 View = Literal["as_worst", "raw", "answered_only", "as_correct", "missing_as_worst"]
+
+
+@dataclass(frozen=True, slots=True)
+class FollowUp:
+    """Further calls of the candidate, which a policy asks for once it has seen the runs.
+
+    They were picked for their scores, so they are kept apart and never enter a mean.
+    """
+
+    kept_in: Literal["second_tries"]  # the field of `GateRuns`
+    calls: Sequence[tuple[str, int]]  # case id and repeat
+
+
+def in_order(run: ArmRun, ids: Sequence[str]) -> ArmRun:
+    by_id = {case.id: case for case in run.cases}
+    return replace(run, cases=[by_id[case] for case in ids if case in by_id])
 
 
 def mean(values: Sequence[float]) -> float:

@@ -6,99 +6,16 @@ import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any, Literal
 
 from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.records.control import Control
 from pytest_evalgate.records.errors import InputError, suggest
-from pytest_evalgate.records.metric import Metric
+from pytest_evalgate.records.metric import Metric, MetricSpec
 
 PerMetric = float | Mapping[str, float] | None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Settings:
-    # What to run.
-    cases: Any = None
-    columns: Mapping[str, str] | None = None
-    split: str | None = None
-    metrics: Sequence[Any] = ()
-    controls: Sequence[Control] = ()
-    config: Mapping[str, Any] = field(default_factory=dict)
-    configs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    factors: Mapping[str, Sequence[Any]] = field(default_factory=dict)
-    slices: Sequence[Callable[..., Any]] = ()
-    protocol: str | os.PathLike[str] | None = None
-    # How to run it.
-    executor: Executor | None = None
-    repeats: int = 1
-    concurrency: int = 1
-    timeout: float | None = None
-    retries: int = 2
-    early_stop: bool | Literal["controls"] = "controls"
-    refusals: bool | Callable[..., Any] = True
-    # What it may cost.
-    judge: Mapping[str, Any] | Callable[..., Any] | None = None
-    prices: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    budget: Mapping[str, float] = field(default_factory=dict)
-    # What to store.
-    name: str | None = None
-    baseline_dir: str | os.PathLike[str] = "baselines"
-    store_outputs: Literal["none", "text", "full"] = "text"
-    # How to decide.
-    alpha: float = 0.05
-    min_effect_size: float = 0.1
-    min_paired_samples: int = 5
-    min_delta: PerMetric = None
-    correction: Literal["holm", "none"] = "holm"
-    test: Literal["t", "mcnemar", "bootstrap"] = "t"
-    bootstrap: bool = False
-    seed: int = 0
-    share_alpha: bool = False
-    advisory: Sequence[str] = ()
-    margin: PerMetric = None
-    max_mde: PerMetric = None
-    floors: Mapping[str, float] = field(default_factory=dict)
-    max_broken: int | None = None
-    must_pass_threshold: PerMetric = None
-    max_error_rate: float = 0.05
-    require_control: bool = False
-    gated_slices: Sequence[str] = ()
-    # How to explain.
-    reference: str | None = None
-    random_factors: Sequence[str] = ()
-    attribution: bool | Literal["judge"] = True
-
-    def rules(self) -> dict[str, Any]:
-        """What a verdict, its explanation and a baseline made from it depend on, as JSON data."""
-        names = [f.name for f in dataclasses.fields(self)]
-        return {
-            name: to_jsonable(getattr(self, name)) for name in names[names.index("store_outputs") :]
-        }
-
-    def every_config(self) -> dict[str, Any]:
-        """All that any arm's config can hold."""
-        return {
-            "config": self.config,
-            "configs": self.configs,
-            "controls": {control.name: control.config for control in self.controls},
-            "factors": {str(n): {k: v} for n, (k, v) in enumerate(self._factor_levels())},
-        }
-
-    def _factor_levels(self) -> list[tuple[str, Any]]:
-        return [(name, value) for name, values in self.factors.items() for value in values]
-
-    def allowed_errors(self, calls: int) -> int:
-        """One error is allowed however few the calls, unless the rate is 0."""
-        rate = self.max_error_rate
-        return max(1, math.floor(rate * calls + 1e-9)) if rate else 0
-
-
-def for_metric(setting: PerMetric, name: str) -> float | None:
-    """A setting that is either one number for all metrics or a table by metric name."""
-    return setting.get(name) if isinstance(setting, Mapping) else setting
 
 
 Rule = tuple[Callable[[Any], bool], str]
@@ -149,82 +66,198 @@ def _has_numbers(table: Any, *keys: str) -> bool:
 
 
 _SWITCH = _one_of(True, False)
+
 _POSITIVE = _per_metric(lambda v: _is_number(v) and v > 0, "a number above 0")
 
-_RULES: dict[str, Rule] = {
-    "cases": (
-        lambda v: isinstance(v, os.PathLike | Iterable) and not isinstance(v, Mapping | bytes),
-        "a path or a list of dicts",
-    ),
-    "columns": _table_of(_is_text, 'a table of field to column, such as {"input": "prompt"}'),
-    "split": (_is_text, 'a name, such as "test"'),
-    "metrics": _list_of(callable, "metrics, such as [metrics.token_f1(), my_function]"),
-    "controls": _list_of(
-        lambda v: isinstance(v, Control), "controls, such as [controls.gold_answer()]"
-    ),
-    "config": _table_of(lambda v: True, 'a table, such as {"top_k": 3}'),
-    "configs": _table_of(
-        lambda v: isinstance(v, Mapping), 'named configs, such as {"wide": {"top_k": 10}}'
-    ),
-    "factors": _table_of(
-        lambda v: isinstance(v, list | tuple | range) and len(v) > 1,
-        'a table of setting to two or more values, such as {"top_k": [1, 3]}',
-    ),
-    "slices": _list_of(callable, "functions of (case, output)"),
-    "protocol": (lambda v: _is_text(v) or isinstance(v, os.PathLike), "the path of a YAML file"),
-    "executor": (lambda v: hasattr(v, "submit"), "a concurrent.futures.Executor"),
-    "repeats": _whole(1),
-    "concurrency": _whole(1),
-    "timeout": (lambda v: _is_number(v) and v > 0, "a number of seconds above 0"),
-    "retries": _whole(0),
-    "early_stop": _one_of("controls", True, False),
-    "refusals": (lambda v: isinstance(v, bool) or callable(v), "True, False or a function"),
-    "judge": (
-        lambda v: isinstance(v, Mapping) or callable(v),
-        'a table, such as {"model": "gpt-5-mini"}, or a function',
-    ),
-    "prices": _table_of(
-        lambda v: _has_numbers(v, "input", "output") and len(v) == 2,
-        'prices for a million tokens by model, such as {"my-model": {"input": 1, "output": 4}}',
-    ),
-    "budget": (
-        lambda v: _has_numbers(v, "calls", "money", "seconds"),
-        'a table of "calls", "money" or "seconds", such as {"calls": 500}',
-    ),
-    "name": (_is_text, "text"),
-    "baseline_dir": (lambda v: _is_text(v) or isinstance(v, os.PathLike), "a path"),
-    "store_outputs": _one_of("text", "none", "full"),
-    "alpha": (lambda v: _is_number(v) and 0 < v < 1, "a number between 0 and 1, such as 0.05"),
-    "min_effect_size": (lambda v: _is_number(v) and v >= 0, "a number, 0 or more"),
-    "min_paired_samples": _whole(2),
-    "min_delta": _per_metric(lambda v: _is_number(v) and v >= 0, "a number, 0 or more"),
-    "correction": _one_of("holm", "none"),
-    "test": _one_of("t", "mcnemar", "bootstrap"),
-    "bootstrap": _SWITCH,
-    "seed": _whole(0),
-    "share_alpha": _SWITCH,
-    "advisory": _list_of(_is_text, "metric names"),
-    "margin": _POSITIVE,
-    "max_mde": _POSITIVE,
-    "floors": _table_of(_is_number, 'a table of metric name to mean, such as {"token_f1": 0.6}'),
-    "max_broken": _whole(0),
-    "must_pass_threshold": _per_metric(_is_number, "a number"),
-    "max_error_rate": (lambda v: _is_number(v) and 0 <= v <= 1, "a share from 0 to 1"),
-    "require_control": _SWITCH,
-    "gated_slices": _list_of(_is_text, "tags"),
-    "reference": (_is_text, "the name of one of `configs`"),
-    "random_factors": _list_of(_is_text, "names of `factors`"),
-    "attribution": _one_of(True, False, "judge"),
-}
-_OPTIONAL = {f.name for f in dataclasses.fields(Settings) if f.default is None}
-_BY_METRIC_NAME = ("min_delta", "margin", "max_mde", "floors", "must_pass_threshold", "advisory")
+
+def _setting(default: Any, rule: Rule, *, stored: bool = False, names_metrics: bool = False) -> Any:
+    """`stored` is for what a verdict, its explanation or a baseline made from it depend on."""
+    facts = {"rule": rule, "stored": stored, "names_metrics": names_metrics}
+    if default == {}:
+        return field(default_factory=dict, metadata=facts)
+    return field(default=default, metadata=facts)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings:
+    # What to run.
+    cases: Any = _setting(
+        None,
+        (
+            lambda v: isinstance(v, os.PathLike | Iterable) and not isinstance(v, Mapping | bytes),
+            "a path or a list of dicts",
+        ),
+    )
+    columns: Mapping[str, str] | None = _setting(
+        None, _table_of(_is_text, 'a table of field to column, such as {"input": "prompt"}')
+    )
+    split: str | None = _setting(None, (_is_text, 'a name, such as "test"'))
+    metrics: Sequence[Any] = _setting(
+        (), _list_of(callable, "metrics, such as [metrics.token_f1(), my_function]")
+    )
+    controls: Sequence[Control] = _setting(
+        (), _list_of(lambda v: isinstance(v, Control), "controls, such as [controls.gold_answer()]")
+    )
+    config: Mapping[str, Any] = _setting(
+        {}, _table_of(lambda v: True, 'a table, such as {"top_k": 3}')
+    )
+    configs: Mapping[str, Mapping[str, Any]] = _setting(
+        {},
+        _table_of(
+            lambda v: isinstance(v, Mapping), 'named configs, such as {"wide": {"top_k": 10}}'
+        ),
+    )
+    factors: Mapping[str, Sequence[Any]] = _setting(
+        {},
+        _table_of(
+            lambda v: isinstance(v, list | tuple | range) and len(v) > 1,
+            'a table of setting to two or more values, such as {"top_k": [1, 3]}',
+        ),
+    )
+    slices: Sequence[Callable[..., Any]] = _setting(
+        (), _list_of(callable, "functions of (case, output)")
+    )
+    protocol: str | os.PathLike[str] | None = _setting(
+        None, (lambda v: _is_text(v) or isinstance(v, os.PathLike), "the path of a YAML file")
+    )
+    # How to run it.
+    executor: Executor | None = _setting(
+        None, (lambda v: hasattr(v, "submit"), "a concurrent.futures.Executor")
+    )
+    repeats: int = _setting(1, _whole(1))
+    concurrency: int = _setting(1, _whole(1))
+    timeout: float | None = _setting(
+        None, (lambda v: _is_number(v) and v > 0, "a number of seconds above 0")
+    )
+    retries: int = _setting(2, _whole(0))
+    early_stop: bool | Literal["controls"] = _setting("controls", _one_of("controls", True, False))
+    refusals: bool | Callable[..., Any] = _setting(
+        True, (lambda v: isinstance(v, bool) or callable(v), "True, False or a function")
+    )
+    # What it may cost.
+    judge: Mapping[str, Any] | Callable[..., Any] | None = _setting(
+        None,
+        (
+            lambda v: isinstance(v, Mapping) or callable(v),
+            'a table, such as {"model": "gpt-5-mini"}, or a function',
+        ),
+    )
+    prices: Mapping[str, Mapping[str, float]] = _setting(
+        {},
+        _table_of(
+            lambda v: _has_numbers(v, "input", "output") and len(v) == 2,
+            'prices for a million tokens by model, such as {"my-model": {"input": 1, "output": 4}}',
+        ),
+    )
+    budget: Mapping[str, float] = _setting(
+        {},
+        (
+            lambda v: _has_numbers(v, "calls", "money", "seconds"),
+            'a table of "calls", "money" or "seconds", such as {"calls": 500}',
+        ),
+    )
+    # What to store.
+    name: str | None = _setting(None, (_is_text, "text"))
+    baseline_dir: str | os.PathLike[str] = _setting(
+        "baselines", (lambda v: _is_text(v) or isinstance(v, os.PathLike), "a path")
+    )
+    store_outputs: Literal["none", "text", "full"] = _setting(
+        "text", _one_of("text", "none", "full"), stored=True
+    )
+    # How to decide.
+    alpha: float = _setting(
+        0.05,
+        (lambda v: _is_number(v) and 0 < v < 1, "a number between 0 and 1, such as 0.05"),
+        stored=True,
+    )
+    min_effect_size: float = _setting(
+        0.1, (lambda v: _is_number(v) and v >= 0, "a number, 0 or more"), stored=True
+    )
+    min_paired_samples: int = _setting(5, _whole(2), stored=True)
+    min_delta: PerMetric = _setting(
+        None,
+        _per_metric(lambda v: _is_number(v) and v >= 0, "a number, 0 or more"),
+        stored=True,
+        names_metrics=True,
+    )
+    correction: Literal["holm", "none"] = _setting("holm", _one_of("holm", "none"), stored=True)
+    test: Literal["t", "mcnemar", "bootstrap"] = _setting(
+        "t", _one_of("t", "mcnemar", "bootstrap"), stored=True
+    )
+    bootstrap: bool = _setting(False, _SWITCH, stored=True)
+    seed: int = _setting(0, _whole(0), stored=True)
+    share_alpha: bool = _setting(False, _SWITCH, stored=True)
+    advisory: Sequence[str] = _setting(
+        (), _list_of(_is_text, "metric names"), stored=True, names_metrics=True
+    )
+    margin: PerMetric = _setting(None, _POSITIVE, stored=True, names_metrics=True)
+    max_mde: PerMetric = _setting(None, _POSITIVE, stored=True, names_metrics=True)
+    floors: Mapping[str, float] = _setting(
+        {},
+        _table_of(_is_number, 'a table of metric name to mean, such as {"token_f1": 0.6}'),
+        stored=True,
+        names_metrics=True,
+    )
+    max_broken: int | None = _setting(None, _whole(0), stored=True)
+    must_pass_threshold: PerMetric = _setting(
+        None, _per_metric(_is_number, "a number"), stored=True, names_metrics=True
+    )
+    max_error_rate: float = _setting(
+        0.05, (lambda v: _is_number(v) and 0 <= v <= 1, "a share from 0 to 1"), stored=True
+    )
+    require_control: bool = _setting(False, _SWITCH, stored=True)
+    gated_slices: Sequence[str] = _setting((), _list_of(_is_text, "tags"), stored=True)
+    # How to explain.
+    reference: str | None = _setting(None, (_is_text, "the name of one of `configs`"), stored=True)
+    random_factors: Sequence[str] = _setting(
+        (), _list_of(_is_text, "names of `factors`"), stored=True
+    )
+    attribution: bool | Literal["judge"] = _setting(
+        True, _one_of(True, False, "judge"), stored=True
+    )
+
+    def rules(self) -> dict[str, Any]:
+        """The stored settings, as JSON data."""
+        return {name: to_jsonable(getattr(self, name)) for name in _those_with("stored")}
+
+    def with_advisory(self, spec: MetricSpec) -> MetricSpec:
+        return replace(spec, advisory=True) if spec.name in self.advisory else spec
+
+    def every_config(self) -> dict[str, Any]:
+        """All that any arm's config can hold."""
+        return {
+            "config": self.config,
+            "configs": self.configs,
+            "controls": {control.name: control.config for control in self.controls},
+            "factors": {str(n): {k: v} for n, (k, v) in enumerate(self._factor_levels())},
+        }
+
+    def _factor_levels(self) -> list[tuple[str, Any]]:
+        return [(name, value) for name, values in self.factors.items() for value in values]
+
+    def allowed_errors(self, calls: int) -> int:
+        """One error is allowed however few the calls, unless the rate is 0."""
+        rate = self.max_error_rate
+        return max(1, math.floor(rate * calls + 1e-9)) if rate else 0
+
+
+_FIELDS = {f.name: f for f in dataclasses.fields(Settings)}
+
+
+def _those_with(fact: str) -> list[str]:
+    return [name for name, declared in _FIELDS.items() if declared.metadata[fact]]
+
+
+def for_metric(setting: PerMetric, name: str) -> float | None:
+    """A setting that is either one number for all metrics or a table by metric name."""
+    return setting.get(name) if isinstance(setting, Mapping) else setting
 
 
 def check_setting(name: str, value: Any, where: str) -> None:
-    if name not in _RULES:
-        raise InputError(f"{where}: there is no setting {name!r}. {suggest(name, _RULES)}")
-    accepts, words = _RULES[name]
-    if not (value is None and name in _OPTIONAL) and not accepts(value):
+    if name not in _FIELDS:
+        raise InputError(f"{where}: there is no setting {name!r}. {suggest(name, _FIELDS)}")
+    accepts, words = _FIELDS[name].metadata["rule"]
+    if not (value is None and _FIELDS[name].default is None) and not accepts(value):
         hint = _hint(value, accepts)
         raise InputError(f"{where}: {name} must be {words}, not {_brief(value)}.{hint}")
 
@@ -256,12 +289,14 @@ def merge_settings(layers: Iterable[tuple[str, Mapping[str, Any]]]) -> Settings:
 
 def stored_settings(rules: Mapping[str, Any]) -> Settings:
     """The way back from `Settings.rules`. What a later release added is passed over."""
-    return merge_settings([("the result", {k: v for k, v in rules.items() if k in _RULES})])
+    return merge_settings([("the result", {k: v for k, v in rules.items() if k in _FIELDS})])
 
 
 def check_metric_names(settings: Settings, known: Sequence[str]) -> None:
     """A floor on a misspelt metric would guard nothing, in silence."""
-    named: list[tuple[str, Any]] = [(key, getattr(settings, key)) for key in _BY_METRIC_NAME]
+    named: list[tuple[str, Any]] = [
+        (key, getattr(settings, key)) for key in _those_with("names_metrics")
+    ]
     named += [(f"control {control.name}", control.targets) for control in settings.controls]
     for where, names in named:
         for name in names if isinstance(names, Iterable) else ():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import PurePosixPath, PureWindowsPath
 
-from pytest_evalgate.records.result import CaseChange, GateResult, Result
+from pytest_evalgate.records.result import CaseChange, GateResult, Kind, Result
 from pytest_evalgate.report.wording import (
     cases_to_show,
     first_line,
@@ -59,7 +59,7 @@ def notice(subject: str, text: str) -> str:
 
 
 def _failure(gate: GateResult) -> _Annotation:
-    deciding = [f for f in gate.findings if f.level in ("regressed", "invalid")]
+    deciding = [f for f in gate.findings if f.decides]
     details = [remainder(finding, gate) or finding.text for finding in deciding]
     if worst := [clip(case.id, 60) for case in cases_to_show(gate)]:
         details.append(f"Worst cases: {', '.join(worst[:CASES_OF_A_GATE])}.")
@@ -74,7 +74,7 @@ def _failure(gate: GateResult) -> _Annotation:
 
 def _dead_metrics(gate: GateResult) -> Iterator[_Annotation]:
     """One that makes the gate invalid is in the gate's error already."""
-    dead = [f.text for f in gate.findings if f.topic == "Dead" and f.level == "warning"]
+    dead = [f.text for f in gate.findings if f.kind is Kind.DEAD and f.level == "warning"]
     if dead:
         yield _Annotation(f"dead metric in {gate.id}", dead, gate.place.file, gate.place.line)
 

@@ -6,7 +6,7 @@ from pytest_evalgate.diagnose.attribution import LABEL_MEANINGS
 from pytest_evalgate.diagnose.ledger import class_name
 from pytest_evalgate.diagnose.summary import lead_lines, table_sections
 from pytest_evalgate.records.diagnosis import Diagnosis
-from pytest_evalgate.records.result import GateResult
+from pytest_evalgate.records.result import GateResult, Kind
 from pytest_evalgate.records.runs import CaseRun, GateRuns, Trial, overall_mean
 from pytest_evalgate.report.wording import first_line
 from pytest_evalgate.text.layout import Line, labelled, wrap
@@ -27,7 +27,7 @@ def explained_gate(gate: GateResult) -> Iterator[Line]:
     summary = [
         line
         for finding in gate.findings
-        if finding.topic in ("Changed", "Collapse")
+        if finding.kind in (Kind.CONFIG_CHANGED, Kind.COLLAPSED_SLICE)
         for line in labelled(finding.topic, finding.text)
     ]
     summary += lead_lines(gate)

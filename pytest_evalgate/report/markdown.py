@@ -114,8 +114,7 @@ def _gate(gate: GateResult) -> Iterator[tuple[str, str]]:
     yield "verdict", f"{heading}\n\nin {inline(gate.id)}"
     yield "metrics", _metrics(gate) if gate.metrics else ""
     for finding in gate.findings:
-        deciding = finding.level in ("regressed", "invalid")
-        yield "reasons" if deciding else "notes", _finding(finding, gate)
+        yield "reasons" if finding.decides else "notes", _finding(finding, gate)
     yield from _worst(cases_to_show(gate))
     sentence, commands = next_steps(gate)
     yield "next steps", f"**Next:** {inline(sentence)}\n\n{fenced(commands)}" if commands else ""

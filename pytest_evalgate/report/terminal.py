@@ -12,6 +12,7 @@ from pytest_evalgate.records.metric import ANSWER_RATE
 from pytest_evalgate.records.result import (
     CaseChange,
     GateResult,
+    Kind,
     Level,
     MetricResult,
     Result,
@@ -84,7 +85,7 @@ def _findings(gate: GateResult) -> Iterator[Line]:
         if text := remainder(finding, gate):
             label, last = "" if finding.topic == last else finding.topic, finding.topic
             yield from labelled(label, text, _LEVEL_COLOURS.get(finding.level))
-        if finding.topic == "Refused" and _refusals_matter(gate):
+        if finding.kind is Kind.REFUSALS and _refusals_matter(gate):
             yield from refusal_table(gate.metrics)
 
 

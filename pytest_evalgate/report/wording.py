@@ -8,6 +8,7 @@ from pytest_evalgate.records.result import (
     CaseChange,
     Finding,
     GateResult,
+    Kind,
     MetricResult,
     Result,
     overall_verdict,
@@ -47,7 +48,7 @@ def status_word(metric: MetricResult, gate: GateResult) -> str:
 
 def remainder(finding: Finding, gate: GateResult) -> str:
     """What a finding adds to the first line and the table. May be empty."""
-    if finding.topic == "Drop":
+    if finding.kind is Kind.DROP:
         return ""
     said = finding.level == gate.verdict and finding.what in gate.headline
     return finding.advice if said else finding.text
@@ -61,15 +62,16 @@ def next_steps(gate: GateResult) -> tuple[str, list[str]]:
     base = gate.runs and gate.runs.base
     against = f" --evalgate-base={shlex.quote(base.ref)}" if base else ""
     check, record = f"pytest --evalgate{against} {test}", f"pytest --evalgate-update {test}"
-    failing = [f for f in gate.findings if f.level in ("regressed", "invalid")]
-    if any(finding.topic == "Shards" for finding in failing):  # it says what to do
+    failing = [finding for finding in gate.findings if finding.decides]
+    kinds = {finding.kind for finding in failing}
+    if Kind.SHARDS_MISMATCH in kinds:  # it says what to do
         return "", []
     if not all(finding.mended_by_recording for finding in failing):
         return "After a fix, run it again.", [record if gate.recording else check]
-    topics = {finding.topic for finding in failing}
-    if topics == {"Lowered"} or (gate.verdict == "invalid" and "Base" not in topics):
+    takes_a_reason = kinds & {Kind.NEEDS_REASON, Kind.DOUBT_AGAINST_BASE}
+    if kinds == {Kind.LOWERED} or (gate.verdict == "invalid" and not takes_a_reason):
         return "Record the baseline, and commit it.", [record]
-    option = "anchor" if "Anchor" in topics else "update"
+    option = "anchor" if Kind.DROP_AGAINST_ANCHOR in kinds else "update"
     accept = f'pytest --evalgate-{option} --evalgate-accept="why" {test}'
     change = "drop" if gate.verdict == "regressed" else "change"
     return f"After a fix, check it. If the {change} is intended, record it instead.", [
@@ -80,7 +82,7 @@ def next_steps(gate: GateResult) -> tuple[str, list[str]]:
 
 def cases_to_show(gate: GateResult) -> list[CaseChange]:
     """The worst cases, unless the gate found their losses to be noise."""
-    close = any(finding.topic == "Close" for finding in gate.findings)
+    close = any(finding.kind is Kind.NEAR_MISS for finding in gate.findings)
     if gate.verdict == "regressed" or close:
         return list(gate.worst)
     broken = set(gate.broken)

@@ -2,21 +2,24 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from pytest_evalgate.llm.reply import Reply
+from pytest_evalgate.llm.running import RunningCall, as_part_of
 from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.control import Hook, Intervention
+from pytest_evalgate.records.cost import CANDIDATE, ModelCall
 from pytest_evalgate.records.errors import RunStopped
-from pytest_evalgate.threads import DaemonThread, result_of
+from pytest_evalgate.threads import in_daemon_thread, result_of
 
-CANDIDATE = "candidate"
 _NO_CHAT = (
     "arm.chat does not work on an executor. Use `concurrency` instead, or a client of your own."
 )
 
 Messages = str | Sequence[Mapping[str, Any]]
+Chat = Callable[..., Reply]
 Producer = Callable[[], Iterable[Any]]
 AsyncProducer = Callable[[], Awaitable[Iterable[Any]] | Iterable[Any]]
 
@@ -28,17 +31,7 @@ class Trace:
     passed: dict[Hook, list[Any]] = field(default_factory=dict)  # what went through each hook
     changed: tuple[Hook, ...] = ()
     read_config: bool = False
-    usage: list[dict[str, Any]] = field(default_factory=list)  # of each arm.chat
-    seconds_saved: float = 0.0  # by the cache: a cached reply keeps its first latency
     stopped: RunStopped | None = None  # by arm.chat; it holds even if the task catches it
-    # From an executor's worker.
-    seconds: float | None = None
-    error: str | None = None
-    traceback: str | None = None
-
-    def take(self, other: "Trace") -> None:
-        for own in fields(self):
-            setattr(self, own.name, getattr(other, own.name))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,21 +41,21 @@ class ArmSpec:
     hooks: Mapping[Hook, Intervention] = field(default_factory=dict)
     # For each case id, the trace of the case that it borrows from.
     partner_traces: Mapping[str, Trace] = field(default_factory=dict)
-    chat: Callable[..., Reply] | None = None
     serial: int = 0  # tells apart cells whose names read alike
-    second_try: bool = False  # of must_pass cases, which the cache must not answer
+    follow_up: bool = False  # a further try, which the cache must not answer
 
 
 class Arm:
     """One way of running the task: as the candidate, with another config, or under a control."""
 
-    __slots__ = ("_case", "_plan", "_repeat", "_trace")
+    __slots__ = ("_call", "_case", "_chat", "_spec", "_trace")
 
-    def __init__(self, plan: ArmSpec, case: Case, repeat: int, trace: Trace) -> None:
-        self._plan = plan
+    def __init__(self, spec: ArmSpec, case: Case, call: RunningCall, chat: Chat | None) -> None:
+        self._spec = spec
         self._case = case
-        self._repeat = repeat
-        self._trace = trace
+        self._call = call
+        self._chat = chat
+        self._trace = Trace()
 
     def __repr__(self) -> str:
         return f"<Arm {self.name}>"
@@ -70,18 +63,18 @@ class Arm:
     @property
     def name(self) -> str:
         """The control's or config's name, or "candidate"."""
-        return self._plan.name
+        return self._spec.name
 
     @property
     def repeat(self) -> int:
         """Which repeat of the case this is, from 0."""
-        return self._repeat
+        return self._call.repeat
 
     @property
     def config(self) -> dict[str, Any]:
         """The gate's `config`, with this arm's overrides."""
         self._trace.read_config = True
-        return {key: copied(value) for key, value in self._plan.config.items()}
+        return {key: copied(value) for key, value in self._spec.config.items()}
 
     def contexts(self, retrieve: Producer) -> list[Any]:
         """The contexts to hand the reader: `retrieve()`, unless a control changes them."""
@@ -101,31 +94,31 @@ class Arm:
 
     def chat(self, messages: Messages, *, model: str | None = None, **parameters: Any) -> Output:
         """A chat completion from the judge's endpoint, through the gate's cache and budget."""
-        sample = -1 - self._repeat if self._plan.second_try else self._repeat
+        sample = -1 - self.repeat if self._spec.follow_up else self.repeat
         try:
-            if self._plan.chat is None:
+            if self._chat is None:
                 raise RunStopped(_NO_CHAT)
-            reply = self._plan.chat(messages, repeat=sample, model=model, **parameters)
+            # The task may be on a thread of its own, which knows nothing of the running call.
+            ask = partial(self._chat, messages, repeat=sample, model=model, **parameters)
+            reply = as_part_of(self._call, ask)
         except RunStopped as stop:
             self._trace.stopped = stop
             raise
-        tokens = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
-        self._trace.usage.append(usage := {"model": reply.model, **tokens})
-        self._trace.seconds_saved += reply.seconds if reply.cached else 0.0
+        usage = ModelCall(
+            model=reply.model, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens
+        ).usage
         return Output(reply.text, tool_calls=reply.tool_calls, refusal=reply.refusal, usage=usage)
 
     async def achat(
         self, messages: Messages, *, model: str | None = None, **parameters: Any
     ) -> Output:
         """`chat`, for an async task."""
-        thread = DaemonThread()
-        future = thread.submit(lambda: self.chat(messages, model=model, **parameters))
-        thread.retire()
-        output: Output = await result_of(future)
+        ask = partial(self.chat, messages, model=model, **parameters)
+        output: Output = await result_of(in_daemon_thread(ask))
         return output
 
     def _intervention(self, hook: Hook) -> Intervention | None:
-        intervention = self._plan.hooks.get(hook)
+        intervention = self._spec.hooks.get(hook)
         return intervention if intervention and intervention.applies(self._case) else None
 
     def _start(self, hook: Hook, step: AsyncProducer) -> Any:
@@ -143,10 +136,15 @@ class Arm:
             raise TypeError(f"the function given to arm.{hook} must return a list, not {kind}.")
         items = self._trace.passed[hook] = list(produced)
         if intervention := self._intervention(hook):
-            lender = self._plan.partner_traces.get(self._case.id, Trace())
+            partner = self._spec.partner_traces.get(self._case.id, Trace())
             self._trace.changed += (hook,)
-            return list(intervention.change(self._case, items, lender.passed.get(hook, [])))
+            return list(intervention.change(self._case, items, partner.passed.get(hook, [])))
         return list(items)
+
+
+def trace_of(arm: Arm) -> Trace:
+    """A function, so that it is no part of what a task sees on its arm."""
+    return arm._trace
 
 
 def copied(value: Any) -> Any:

@@ -3,17 +3,18 @@
 import asyncio
 import contextvars
 import sys
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, TextIO
 
 import anyio
 
 from pytest_evalgate.records.codec import gc_paused
 from pytest_evalgate.records.errors import RunStopped
-from pytest_evalgate.runner.batch import BatchResult, Returned, Steps
-from pytest_evalgate.runner.lanes import Advance, work_blocking, work_on_loop
-from pytest_evalgate.runner.progress import progress_bar
-from pytest_evalgate.threads import DaemonThread, in_async_code
+from pytest_evalgate.runner.batch import Batch, BatchResult, Progress, Returned, Steps
+from pytest_evalgate.runner.workers import Advance, work_blocking, work_on_loop
+from pytest_evalgate.threads import in_async_code, in_daemon_thread
 
 _SECONDS_TO_WIND_DOWN = 1.0
 
@@ -29,45 +30,41 @@ class Driver:
         self._runner: asyncio.Runner | None = None
 
     def run(self, steps: Steps[Returned]) -> Returned:
-        tally = None
-        while isinstance(step := self._next(steps, tally), BatchResult):
-            tally = step
-            with progress_bar(self._terminal, tally.batch) as advance:
-                self._work(tally, advance)
-        return step[0]
+        step = _resumed(partial(next, steps))
+        while isinstance(step, Batch):
+            try:
+                with _progress_bar(self._terminal, step) as advance:
+                    resume = partial(steps.send, self._work(step, advance))
+            except RunStopped as stop:
+                resume = partial(steps.throw, stop)
+            step = _resumed(resume)
+        returned: Returned = step[0]
+        return returned
 
     async def arun(self, steps: Steps[Returned]) -> Returned:
-        tally = None
-        while isinstance(step := self._next(steps, tally), BatchResult):
-            tally = step
-            with progress_bar(self._terminal, tally.batch) as advance:
-                await work_on_loop(tally, advance)
-        return step[0]
+        step = _resumed(partial(next, steps))
+        while isinstance(step, Batch):
+            try:
+                with _progress_bar(self._terminal, step) as advance:
+                    progress = await work_on_loop(step, self._fatal, advance)
+                resume = partial(steps.send, progress.result())
+            except RunStopped as stop:
+                resume = partial(steps.throw, stop)
+            step = _resumed(resume)
+        returned: Returned = step[0]
+        return returned
 
-    def _next(
-        self, steps: Steps[Returned], done: BatchResult | None
-    ) -> BatchResult | tuple[Returned]:
-        if done and done.stopped_by and not isinstance(done.stopped_by, RunStopped):
-            raise done.stopped_by
-        try:
-            with gc_paused():
-                return BatchResult(next(steps) if done is None else steps.send(done), self._fatal)
-        except StopIteration as end:
-            return (end.value,)
-
-    def _work(self, tally: BatchResult, advance: Advance) -> None:
-        batch = tally.batch
+    def _work(self, batch: Batch, advance: Advance) -> BatchResult:
         if batch.on_own_thread and (not batch.is_async or in_async_code()):
-            work_blocking(tally, self._finish, advance)
-        elif not in_async_code():
-            self._finish(work_on_loop(tally, advance))
+            return work_blocking(batch, self._fatal, advance, self._finish)
+        work = partial(work_on_loop, batch, self._fatal, advance)
+        if not in_async_code():
+            progress: Progress = self._finish(work())
         elif batch.is_async:
-            tally.stopped_by = _needs_arun()
+            raise _needs_arun()
         else:  # this thread's loop is someone else's, and ours only waits for threads
-            thread = DaemonThread()
-            finished = thread.submit(lambda: _on_a_new_loop(tally, advance))
-            thread.retire()
-            finished.result()
+            progress = in_daemon_thread(partial(_on_a_new_loop, work)).result()
+        return progress.result()
 
     def _finish(self, pending: Awaitable[Any]) -> Any:
         if in_async_code():
@@ -93,10 +90,19 @@ class Driver:
         loop.close()
 
 
-def _on_a_new_loop(tally: BatchResult, advance: Advance) -> None:
+def _resumed(resume: Callable[[], Batch]) -> Batch | tuple[Any]:
+    """The next batch, or what the steps returned."""
+    try:
+        with gc_paused():
+            return resume()
+    except StopIteration as end:
+        return (end.value,)
+
+
+def _on_a_new_loop(work: Callable[[], Awaitable[Progress]]) -> Progress:
     if sniffio := sys.modules.get("sniffio"):  # the copied context says that a loop is running
         sniffio.current_async_library_cvar.set(None)
-    anyio.run(work_on_loop, tally, advance)
+    return anyio.run(work)
 
 
 def _needs_arun() -> RunStopped:
@@ -104,3 +110,27 @@ def _needs_arun() -> RunStopped:
         "an async task or metric can't be run by evalgate.run() in an async test. "
         "Write `await evalgate.arun(task)`."
     )
+
+
+@contextmanager
+def _progress_bar(terminal: TextIO | None, batch: Batch) -> Iterator[Advance]:
+    """On a terminal only. It leaves nothing behind."""
+    if terminal is None:
+        yield lambda: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(file=terminal),
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    task = bar.add_task(batch.label, total=len(batch.calls))
+    with bar:
+        yield lambda: bar.advance(task)

@@ -5,15 +5,17 @@ One line of JSON for each, appended by one write. The first line says which tree
 
 import contextlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from pytest_evalgate.files.text import make_ignored_folder
 from pytest_evalgate.records.case import Output, supplied
 from pytest_evalgate.records.codec import to_jsonable
+from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.runner.arm import Trace
 from pytest_evalgate.text.sanitize import Redact
+from pytest_evalgate.text.words import count, listing
 
 _LISTS = ("contexts", "ranking", "candidates", "tool_calls")
 
@@ -23,6 +25,8 @@ class Journal:
 
     def __init__(self, path: Path, tree: Mapping[str, str], redact: Redact) -> None:
         self.recalled = 0
+        self.stale = False  # there was an earlier run, but of another tree
+        self._not_resumed: Finding | None = None
         self._path = path
         self._tree = tree
         self._redact = redact
@@ -30,24 +34,40 @@ class Journal:
         self._file: BinaryIO | None = None
         self._writable = True
 
-    def resume(self, is_byproduct: Callable[[str], bool]) -> list[str] | None:
-        """Take up an earlier run. Returns what has changed since, or None if there was none.
-
-        `is_byproduct` is asked about each file that is new since that run began.
-        """
+    def resume(self, root: Path) -> None:
+        """Take up an earlier run, if nothing has changed since."""
         try:
             first, *lines = self._path.read_bytes().splitlines()
             then = dict(json.loads(first))
         except (OSError, ValueError, TypeError):
-            return None
+            what = "there was no interrupted run to resume"
+            self._not_resumed = Finding.of("note", Kind.NOT_RESUMED, what)
+            return
         changed = sorted(k for k in then.keys() | self._tree if then.get(k) != self._tree.get(k))
-        changed = [name for name in changed if name in then or not is_byproduct(name)]
-        for line in () if changed else lines:
+        if changed := [k for k in changed if k in then or not self._written_by_that_run(root / k)]:
+            advice = f"Changed since: {listing(changed)}. An old output would hide that change."
+            self._not_resumed = Finding.of(
+                "warning", Kind.NOT_RESUMED, "every case was run again", advice
+            )
+            self.stale = True
+            return
+        for line in lines:
             with contextlib.suppress(ValueError, TypeError):  # a kill can leave half a line
                 key, output, passed, hooks, read_config = json.loads(line)
                 trace = Trace(passed=passed, changed=tuple(hooks), read_config=read_config)
                 self._earlier[key] = Output(**output), trace
-        return changed
+
+    def _written_by_that_run(self, file: Path) -> bool:
+        if file.suffix == ".py" or not file.is_file():
+            return False
+        stat = file.stat()  # a file that was moved here keeps its mtime
+        return max(stat.st_mtime, stat.st_ctime) <= self._path.stat().st_mtime
+
+    def findings(self) -> list[Finding]:
+        if self.recalled:
+            what = f"{count(self.recalled, 'output')} came from the earlier run"
+            return [Finding.of("note", Kind.RESUMED, what)]
+        return [self._not_resumed] if self._not_resumed else []
 
     def recall(self, key: str) -> tuple[Output, Trace] | None:
         self.recalled += key in self._earlier

@@ -7,24 +7,50 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from pytest_evalgate.llm.clients import ModelClients
+from pytest_evalgate.llm.running import RunningCall, as_part_of
 from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.codec import digest
 from pytest_evalgate.records.metric import Metric, MetricSpec, Score
-from pytest_evalgate.runner.batch import NOT_RUN, Batch, BatchResult, CallResult, Steps, is_async
-from pytest_evalgate.runner.harness import Harness
+from pytest_evalgate.runner.batch import Batch, BatchResult, Steps, is_async
+from pytest_evalgate.runner.context import RunContext
 from pytest_evalgate.text.words import clip
 
 # Single-precision arithmetic gives a cosine of 1.0000001.
 _OVERSHOOT = 1e-6
 
-# In place of a call that the budget did not reach: no score, and no error either.
-SKIPPED_BY_BUDGET = CallResult()
 
+class Scorable(NamedTuple):
+    """What a metric is shown."""
 
-class Item(NamedTuple):
     case: Case
     output: Output
     repeat: int = 0
+
+
+def measure(
+    context: RunContext, arm: str, metric: Metric, outputs: Sequence[Scorable]
+) -> Steps[BatchResult]:
+    """Sync metrics run one at a time on the test's thread; async ones as the task does."""
+    settings = context.settings
+    batch = Batch(label=metric.name, calls=(), allowed_errors=context.allowed_errors)
+    if scorer := metric.scorer:
+        if scorer.warm_up and outputs:  # if this fails, each case then reports why
+            pairs = [(case, output) for case, output, _ in outputs]
+            yield replace(batch, calls=[partial(scorer.warm_up, pairs)])
+        calls = [
+            partial(
+                as_part_of, RunningCall(arm, case.id, repeat), scorer.score, case, output, repeat
+            )
+            for case, output, repeat in outputs
+        ]
+        return (yield replace(batch, calls=calls, concurrency=scorer.threads))
+    calls = [partial(metric.function, case, output) for case, output, _ in outputs]
+    batch = replace(batch, calls=calls, retries=settings.retries)
+    if is_async(metric.function):
+        batch = replace(
+            batch, is_async=True, concurrency=settings.concurrency, timeout=settings.timeout
+        )
+    return (yield batch)
 
 
 def bind_metric(metric: Metric, clients: ModelClients) -> Metric:
@@ -35,31 +61,6 @@ def bind_metric(metric: Metric, clients: ModelClients) -> Metric:
     if scorer.settings:
         spec = replace(spec, fingerprint=digest([spec.fingerprint, scorer.settings]))
     return replace(metric, spec=spec, scorer=scorer)
-
-
-def measure(metric: Metric, items: Sequence[Item], harness: Harness) -> Steps[BatchResult]:
-    """Plain metrics run one at a time on the test's thread; async ones as the task does."""
-    settings = harness.settings
-    batch = Batch(label=metric.name, calls=(), allowed_errors=harness.allowed_errors)
-    if scorer := metric.scorer:
-        if scorer.warm_up and items:  # if this fails, each case then reports why
-            pairs = [(item.case, item.output) for item in items]
-            harness.cut_short((yield replace(batch, calls=[partial(scorer.warm_up, pairs)])))
-        calls = [partial(scorer.score, *item) for item in items]
-        batch = replace(batch, calls=calls, concurrency=scorer.threads)
-    else:
-        calls = [partial(metric.function, item.case, item.output) for item in items]
-        batch = replace(batch, calls=calls, retries=settings.retries)
-        if is_async(metric.function):
-            batch = replace(
-                batch, is_async=True, concurrency=settings.concurrency, timeout=settings.timeout
-            )
-    tally = yield batch
-    if harness.cut_short(tally):
-        tally.attempts = [
-            SKIPPED_BY_BUDGET if attempt is NOT_RUN else attempt for attempt in tally.attempts
-        ]
-    return tally
 
 
 def checked_value(returned: Any, spec: MetricSpec) -> float | None:

@@ -1,53 +1,74 @@
 """Shows a constant metric some very different outputs, to see whether it responds. No task call."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from pytest_evalgate.llm.meter import BudgetSpent
 from pytest_evalgate.records.case import Case, Output, acceptable_answers
 from pytest_evalgate.records.codec import as_text
 from pytest_evalgate.records.metric import Metric, RuledScore
+from pytest_evalgate.records.runs import ArmRun, constant_value, own_values
 from pytest_evalgate.runner.batch import CallResult, Steps
-from pytest_evalgate.runner.harness import Harness
-from pytest_evalgate.runner.measure import Item, checked_value, measure
+from pytest_evalgate.runner.context import RunContext
+from pytest_evalgate.runner.measure import Scorable, checked_value, measure
+from pytest_evalgate.runner.score import Scored
 
 CASES_PROBED = 3
+_ARM = "probe"
 
 
 def probe(
-    metric: Metric,
-    constant: float,
-    scored: Sequence[Item],
-    remembered: Mapping[str, Output],
-    harness: Harness,
-) -> Steps[bool]:
-    """`remembered` holds, by case id, baseline outputs that the metric then scored differently."""
+    context: RunContext, metric: Metric, candidate: Scored, baseline: ArmRun | None
+) -> Steps[tuple[bool, BudgetSpent | None]]:
+    constant = constant_value([candidate.run], metric.name)
+    assert constant is not None
+    measured = {case.id for case in candidate.run.cases if own_values(case, metric.name)}
+    scored = [
+        Scorable(c.case, c.output) for c in candidate.calls if c.output and c.case.id in measured
+    ]
     picked = scored[:: max(1, len(scored) // CASES_PROBED)][:CASES_PROBED]
     rounds = [
         list(outputs) for outputs in zip(*(_stand_ins(i, scored) for i in picked), strict=True)
     ]
-    recalled = [item for item in scored if item[0].id in remembered][:CASES_PROBED]
+    remembered = _scored_otherwise(baseline, metric.name, constant)
+    recalled = [one for one in scored if one.case.id in remembered][:CASES_PROBED]
     rounds.append(
-        [Item(case, replace(own, text=remembered[case.id].text)) for case, own, _ in recalled]
+        [Scorable(case, replace(own, text=remembered[case.id].text)) for case, own, _ in recalled]
     )
-    for items in rounds:  # one kind at a time, since a judge is paid by the call
-        tally = yield from measure(metric, [item for item in items if item], harness)
-        if any(_responded(attempt, metric, constant) for attempt in tally.attempts):
-            return True
-    return False
+    with context.meter.timing(_ARM):
+        for outputs in rounds:  # one kind at a time, since a judge is paid by the call
+            results, _, spent = yield from measure(context, _ARM, metric, [*filter(None, outputs)])
+            moved = any(_responded(result, metric, constant) for result in results)
+            if moved or spent:
+                break
+    return moved, spent
 
 
-def _stand_ins(item: Item, scored: Sequence[Item]) -> Iterator[Item | None]:
+def _scored_otherwise(baseline: ArmRun | None, name: str, constant: float) -> dict[str, Output]:
+    """These tell a system that now fails every case from a metric that does."""
+    return {
+        case.id: trial.output
+        for case in (baseline.cases if baseline else ())
+        for trial in case.trials
+        if trial.output and (value := trial.scores.get(name)) is not None
+        if not math.isclose(value, constant)
+    }
+
+
+def _stand_ins(item: Scorable, scored: Sequence[Scorable]) -> Iterator[Scorable | None]:
     case, own, _ = item
     # Far along the list: neighbours are often about the same thing.
     others = [other.output for other in scored[::-1] if other.output is not own]
     other = next((o for o in others if (o.text, o.ranking) != (own.text, own.ranking)), None)
     elsewhere = next((o for o in others if o.contexts != own.contexts), None)
     answers = acceptable_answers(case)
-    yield Item(case, Output("", contexts=[], ranking=[], candidates=[], tool_calls=[], latency=0.0))
-    yield Item(case, replace(other, contexts=own.contexts)) if other else None
-    yield Item(case, replace(own, contexts=elsewhere.contexts)) if elsewhere else None
-    yield Item(case, _ideal(case, own)) if answers or case.relevant or case.evidence else None
+    yield Scorable(
+        case, Output("", contexts=[], ranking=[], candidates=[], tool_calls=[], latency=0.0)
+    )
+    yield Scorable(case, replace(other, contexts=own.contexts)) if other else None
+    yield Scorable(case, replace(own, contexts=elsewhere.contexts)) if elsewhere else None
+    yield Scorable(case, _ideal(case, own)) if answers or case.relevant or case.evidence else None
 
 
 def _ideal(case: Case, own: Output) -> Output:
@@ -60,13 +81,13 @@ def _ideal(case: Case, own: Output) -> Output:
     )
 
 
-def _responded(attempt: CallResult, metric: Metric, constant: float) -> bool:
-    if isinstance(attempt.value, RuledScore):
+def _responded(result: CallResult, metric: Metric, constant: float) -> bool:
+    if isinstance(result.value, RuledScore):
         return False
-    if attempt.error is not None:
+    if result.error is not None:
         return not metric.builtin
     try:
-        value = checked_value(attempt.value, metric.spec)
+        value = checked_value(result.value, metric.spec)
     except ValueError:
         return not metric.builtin
     return value is not None and not math.isclose(value, constant, rel_tol=1e-12)

@@ -4,70 +4,80 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from pytest_evalgate.llm.clients import ModelClients
 from pytest_evalgate.metrics.refusal import expects_refusal, is_refusal
 from pytest_evalgate.records.case import Case, Output, acceptable_answers
+from pytest_evalgate.records.cost import CANDIDATE
 from pytest_evalgate.records.metric import ANSWER_RATE, Metric, MetricSpec, Score, make_spec, metric
-from pytest_evalgate.runner.batch import CallResult, Steps, is_async
-from pytest_evalgate.runner.harness import Harness
-from pytest_evalgate.runner.measure import SKIPPED_BY_BUDGET, Item, bind_metric, measure
+from pytest_evalgate.records.settings import Settings
+from pytest_evalgate.runner.batch import SKIPPED_BY_BUDGET, BatchResult, CallResult, Steps, is_async
+from pytest_evalgate.runner.context import RunContext
+from pytest_evalgate.runner.measure import Scorable, bind_metric, measure
 
 _YES, _NO = CallResult(True), CallResult(False)
 
 
-class Refusals:
-    """The `refusals` setting at work."""
-
-    def __init__(self, harness: Harness) -> None:
-        setting = harness.settings.refusals
-        self.counted = setting is not False
-        self._harness = harness
-        self._detector = (
-            bind_metric(_as_metric(setting), harness.clients) if callable(setting) else None
-        )
-
-    @property
-    def rate_spec(self) -> MetricSpec:
-        """Its fingerprint names the detector, since another one would count differently."""
-        detector = self._detector
-        name, version = (
-            (detector.name, detector.spec.fingerprint) if detector else ("built-in", None)
-        )
-        return make_spec(ANSWER_RATE, settings={"detector": name, "version": version})
-
-    def detect(self, items: Sequence[Item]) -> Steps[list[CallResult]]:
-        """Each value is whether that output is a refusal."""
-        if not self.counted:
-            return [_NO] * len(items)
-        obvious = [_plainly_refused(item.output) for item in items]
-        unsure = [item for item, answer in zip(items, obvious, strict=True) if answer is None]
-        if self._detector:
-            asked = map(
-                _as_bool, (yield from measure(self._detector, unsure, self._harness)).attempts
-            )
-        else:
-            asked = map(_by_phrases, unsure)
-        return [next(asked) if answer is None else _YES if answer else _NO for answer in obvious]
-
-    def calling_for_answer(self, cases: Sequence[Case], judged_rag: bool) -> Steps[set[str]]:
-        """Ids of the cases on which a refusal counts against the system."""
-        if not self.counted:
-            return set()
-        unsaid = [case for case in cases if case.answerable is None]
-        expecting = [case for case in unsaid if _has_real_answer(case)]
-        texts = [
-            Item(case, Output(answer))
-            for case in (expecting if self._detector else ())
-            for answer in acceptable_answers(case)
-            if isinstance(answer, str)
-        ]
-        verdicts = yield from self.detect(texts)
-        refusing = {item.case.id for item, v in zip(texts, verdicts, strict=True) if v.value}
-        silent = [case for case in unsaid if judged_rag and case.expected is None]
-        declared = [case for case in cases if case.answerable]
-        return {case.id for case in (*expecting, *silent, *declared)} - refusing
+def own_detector(settings: Settings, clients: ModelClients) -> Metric | None:
+    setting = settings.refusals
+    return bind_metric(_detector_as_metric(setting), clients) if callable(setting) else None
 
 
-def _as_metric(detector: Callable[..., Any]) -> Metric:
+def answer_rate_spec(detector: Metric | None) -> MetricSpec:
+    """Its fingerprint names the detector, since another one would count differently."""
+    name, version = (detector.name, detector.spec.fingerprint) if detector else ("built-in", None)
+    return make_spec(ANSWER_RATE, settings={"detector": name, "version": version})
+
+
+def detect_refusals(
+    context: RunContext, arm: str, outputs: Sequence[Scorable]
+) -> Steps[BatchResult]:
+    """Each value is whether that output is a refusal."""
+    if context.settings.refusals is False:
+        return BatchResult([_NO] * len(outputs))
+    obvious = [_obviously_refused(output) for _, output, _ in outputs]
+    unsure = [one for one, refused in zip(outputs, obvious, strict=True) if refused is None]
+    if context.refusal_detector:
+        said, _, spent = yield from measure(context, arm, context.refusal_detector, unsure)
+        asked = map(_as_bool, said)
+    else:
+        asked, spent = map(_by_phrases, unsure), None
+    results = [next(asked) if refused is None else _YES if refused else _NO for refused in obvious]
+    return BatchResult(results, spent=spent)
+
+
+def calling_for_answer(context: RunContext) -> Steps[set[str]]:
+    """Ids of the cases on which a refusal counts against the system."""
+    if context.settings.refusals is False:
+        return set()
+    cases = context.case_set.cases
+    unsaid = [case for case in cases if case.answerable is None]
+    expecting = [case for case in unsaid if _has_real_answer(case)]
+    texts = [
+        Scorable(case, Output(answer))
+        for case in (expecting if context.refusal_detector else ())
+        for answer in acceptable_answers(case)
+        if isinstance(answer, str)
+    ]
+    verdicts, _, spent = yield from detect_refusals(context, CANDIDATE, texts)
+    if spent:  # no output could be scored without knowing this
+        raise spent
+    refusing = {text.case.id for text, v in zip(texts, verdicts, strict=True) if v.value}
+    judged_rag = any(metric.wants_answers for metric in context.metrics)
+    silent = [case for case in unsaid if judged_rag and case.expected is None]
+    declared = [case for case in cases if case.answerable]
+    return {case.id for case in (*expecting, *silent, *declared)} - refusing
+
+
+def _by_phrases(one: Scorable) -> CallResult:
+    return _YES if is_refusal(one.output.text or "") else _NO
+
+
+def _as_bool(said: CallResult) -> CallResult:
+    value = said.value.value if isinstance(said.value, Score) else said.value
+    return said if said is SKIPPED_BY_BUDGET else CallResult(bool(value), said.error)
+
+
+def _detector_as_metric(detector: Callable[..., Any]) -> Metric:
     """A detector takes (case, output), or the text alone."""
     if isinstance(detector, Metric):
         return detector
@@ -81,22 +91,13 @@ def _as_metric(detector: Callable[..., Any]) -> Metric:
     return metric(name=metric(detector).name)(adapted)
 
 
-def _plainly_refused(output: Output) -> bool | None:
+def _obviously_refused(output: Output) -> bool | None:
     if output.refusal:
         return True
     if output.text is None:
         return False
     # A turn that only calls tools has no text to give.
     return None if output.text.strip() else not output.tool_calls
-
-
-def _by_phrases(item: Item) -> CallResult:
-    return _YES if is_refusal(item.output.text or "") else _NO
-
-
-def _as_bool(attempt: CallResult) -> CallResult:
-    value = attempt.value.value if isinstance(attempt.value, Score) else attempt.value
-    return attempt if attempt is SKIPPED_BY_BUDGET else CallResult(bool(value), error=attempt.error)
 
 
 def _has_real_answer(case: Case) -> bool:

@@ -1,131 +1,113 @@
 """Outputs in, scores out."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
+from pytest_evalgate.llm.meter import BudgetSpent
 from pytest_evalgate.records.case import Case, Output, acceptable_answers, supplied
 from pytest_evalgate.records.codec import as_text, to_jsonable
-from pytest_evalgate.records.metric import ANSWER_RATE, Metric, MetricSpec, RuledScore, Score
+from pytest_evalgate.records.cost import CANDIDATE
+from pytest_evalgate.records.metric import ANSWER_RATE, Metric, RuledScore, Score, metric
 from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
-from pytest_evalgate.runner.batch import CallResult, Steps
-from pytest_evalgate.runner.harness import Harness
-from pytest_evalgate.runner.measure import SKIPPED_BY_BUDGET, Item, checked_value, measure
-from pytest_evalgate.runner.produce import TaskCall, TaskCalls
-from pytest_evalgate.runner.refusals import Refusals
+from pytest_evalgate.runner.batch import SKIPPED_BY_BUDGET, CallResult, Steps
+from pytest_evalgate.runner.context import RunContext
+from pytest_evalgate.runner.measure import Scorable, checked_value, measure
+from pytest_evalgate.runner.refusals import detect_refusals
+from pytest_evalgate.runner.task import TaskCall, TaskCalls
 from pytest_evalgate.text.sanitize import Redact
 from pytest_evalgate.text.words import clip
 
 LONGEST_QUESTION = 2000
+LONGEST_TAG_VALUE = 80
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Scoring:
-    """What scoring any arm of a gate needs."""
+class Scored:
+    """Some of an arm's cases, or all of them."""
 
-    metrics: Sequence[Metric]
-    answer_rate: MetricSpec | None
-    refusals: Refusals
-    harness: Harness
-    hashes: Mapping[str, str]
-    lines: Mapping[str, int]
-    calls_for_answer: Set[str]
-    redact: Redact
+    run: ArmRun
+    calls: Sequence[TaskCall]  # as the task returned them; `run` holds a copy to store
+    spent: BudgetSpent | None  # if the budget cut them short
+    looks: int = 0  # how often it was tested before its last case
+    stopped_early: bool = False
 
 
-@dataclass(slots=True)
-class _Sheet:
-    """One output's scores, as they come in."""
-
-    case: Case
-    output: Output
-    repeat: int
-    refused: bool = False
-    scores: dict[str, float | None] = field(default_factory=dict)
-    errors: dict[str, str] = field(default_factory=dict)
-    reasons: dict[str, str] = field(default_factory=dict)
-    ruled: tuple[str, ...] = ()
-
-    @property
-    def item(self) -> Item:
-        return Item(self.case, self.output, self.repeat)
-
-    def enter(self, spec: MetricSpec, attempt: CallResult) -> None:
-        if attempt is SKIPPED_BY_BUDGET:
-            return
-        try:
-            if attempt.error is not None:
-                raise ValueError(attempt.error)
-            self.scores[spec.name] = checked_value(attempt.value, spec)
-        except ValueError as error:
-            self.errors[spec.name] = str(error)
-        if isinstance(attempt.value, Score) and attempt.value.reason:
-            self.reasons[spec.name] = str(attempt.value.reason)
-        if isinstance(attempt.value, RuledScore):
-            self.ruled += (spec.name,)
-
-
-def score(production: TaskCalls, scoring: Scoring) -> Steps[ArmRun]:
-    sheets = [_Sheet(i.case, i.output, i.repeat) if i.output else None for i in production.items]
-    filled = [sheet for sheet in sheets if sheet]
-    tracebacks = {"": production.traceback}
-
-    refusals = yield from scoring.refusals.detect([sheet.item for sheet in filled])
-    for sheet, refusal in zip(filled, refusals, strict=True):
-        sheet.refused = bool(refusal.value)
-    for metric in scoring.metrics:
-        asked = [sheet for sheet in filled if not _settled_by_rule(sheet, metric, scoring)]
-        tally = yield from measure(metric, [sheet.item for sheet in asked], scoring.harness)
-        tracebacks[metric.name] = tally.traceback
-        for sheet, attempt in zip(asked, tally.attempts, strict=True):
-            sheet.enter(metric.spec, attempt)
-    for sheet, refusal in zip(filled, refusals, strict=True):
-        if scoring.answer_rate and sheet.case.id in scoring.calls_for_answer:
-            answered = CallResult(not sheet.refused, error=refusal.error)
-            sheet.enter(
-                scoring.answer_rate, SKIPPED_BY_BUDGET if refusal is SKIPPED_BY_BUDGET else answered
-            )
-
+def score(context: RunContext, arm: str, made: TaskCalls) -> Steps[Scored]:
+    outputs = [Scorable(call.case, call.output, call.repeat) for call in made.calls if call.output]
+    refusals, _, refusals_spent = yield from detect_refusals(context, arm, outputs)
+    tracebacks, spent = {"": made.traceback}, made.spent or refusals_spent
+    columns = []  # for each metric, a result for each output
+    for scorer in context.metrics:
+        rulings = _rulings(context, scorer, outputs, refusals)
+        asked = [one for index, one in enumerate(outputs) if index not in rulings]
+        measured = yield from measure(context, arm, scorer, asked)
+        tracebacks[scorer.name], spent = measured.traceback, spent or measured.spent
+        results = iter(measured.results)
+        columns.append([rulings.get(index) or next(results) for index in range(len(outputs))])
+    rows = zip(refusals, *columns, strict=True)
     trials: defaultdict[str, list[Trial]] = defaultdict(list)
-    for item, filled_in in zip(production.items, sheets, strict=True):
-        trials[item.case.id].append(_trial(item, filled_in, scoring))
-    cases = {item.case.id: item.case for item in production.items}
-    return ArmRun(
-        metrics=[m.spec for m in scoring.metrics] + list(filter(None, [scoring.answer_rate])),
-        cases=[_case_run(case, trials[case.id], scoring) for case in cases.values()],
-        tracebacks={source: scoring.redact(text) for source, text in tracebacks.items() if text},
+    for call in made.calls:
+        trials[call.case.id].append(_trial(context, call, next(rows) if call.output else ()))
+    cases = {call.case.id: call.case for call in made.calls}
+    run = ArmRun(
+        metrics=[m.spec for m in context.metrics] + list(filter(None, [context.answer_rate])),
+        cases=[_case_run(context, case, trials[case.id]) for case in cases.values()],
+        tracebacks={source: context.redact(text) for source, text in tracebacks.items() if text},
     )
+    return Scored(run=run, calls=made.calls, spent=spent)
 
 
-def _settled_by_rule(sheet: _Sheet, metric: Metric, scoring: Scoring) -> bool:
+def _rulings(
+    context: RunContext, scorer: Metric, outputs: Sequence[Scorable], refusals: Sequence[CallResult]
+) -> dict[int, CallResult]:
     """Where there is no answer to give, a built-in measure of the answer wants a refusal."""
-    if sheet.case.answerable is not False or not scoring.refusals.counted:
-        return False
-    if not metric.quality or metric.spec.reads != "answer" or sheet.output.text is None:
-        return False
-    ruling = (
-        RuledScore(metric.spec.best)
-        if sheet.refused
-        else RuledScore(metric.spec.worst, "The case is unanswerable, and it was answered.")
-    )
-    sheet.enter(metric.spec, CallResult(ruling))
-    return True
+    spec = scorer.spec
+    if context.settings.refusals is False or not scorer.quality or spec.reads != "answer":
+        return {}
+    answered = RuledScore(spec.worst, "The case is unanswerable, and it was answered.")
+    return {
+        index: CallResult(RuledScore(spec.best) if refusals[index].value else answered)
+        for index, (case, output, _) in enumerate(outputs)
+        if case.answerable is False and output.text is not None
+    }
 
 
-def _trial(item: TaskCall, sheet: _Sheet | None, scoring: Scoring) -> Trial:
-    redact = scoring.redact
-    unasked = scoring.answer_rate and item.case.id not in scoring.calls_for_answer
-    no_rate: dict[str, float | None] = {ANSWER_RATE: None} if unasked else {}
-    if sheet is None:
-        return Trial(error=redact(item.error), scores=no_rate)
+def _trial(context: RunContext, call: TaskCall, row: Sequence[CallResult]) -> Trial:
+    """`row` is whether the output refuses, and then each metric's result."""
+    redact, rate = context.redact, context.answer_rate
+    due = call.case.id in context.calls_for_answer
+    no_rate: dict[str, float | None] = {ANSWER_RATE: None} if rate and not due else {}
+    if call.output is None:
+        return Trial(error=redact(call.error), scores=no_rate)
+    refusal, *results = row
+    said = [(scorer.spec, result) for scorer, result in zip(context.metrics, results, strict=True)]
+    if rate and due and refusal is not SKIPPED_BY_BUDGET:
+        said.append((rate, CallResult(not refusal.value, refusal.error)))
+    scores, errors, reasons, ruled = {}, {}, {}, []
+    for spec, result in said:
+        if result is SKIPPED_BY_BUDGET:
+            continue
+        value, error = result
+        try:
+            if error is not None:
+                raise ValueError(error)
+            scores[spec.name] = checked_value(value, spec)
+        except ValueError as problem:
+            errors[spec.name] = redact(str(problem))
+        if isinstance(value, Score) and value.reason:
+            reasons[spec.name] = redact(str(value.reason))
+        if isinstance(value, RuledScore):
+            ruled.append(spec.name)
     return Trial(
-        scores=sheet.scores | no_rate,
-        output=_storable(sheet.output, redact),
-        refused=sheet.refused,
-        metric_errors=redact(sheet.errors),
-        reasons=redact(sheet.reasons),
-        ruled=sheet.ruled,
-        ranks=_ranks(sheet.case, sheet.output),
+        scores=scores | no_rate,
+        output=_storable(call.output, redact),
+        refused=bool(refusal.value),
+        metric_errors=errors,
+        reasons=reasons,
+        ruled=tuple(ruled),
+        ranks=_ranks(call.case, call.output),
     )
 
 
@@ -148,18 +130,39 @@ def _storable(output: Output, redact: Redact) -> Output:
     return replace(output, **changes) if changes else output
 
 
-def _case_run(case: Case, trials: Sequence[Trial], scoring: Scoring) -> CaseRun:
+def _case_run(context: RunContext, case: Case, trials: Sequence[Trial]) -> CaseRun:
+    redact = context.redact
     return CaseRun(
         id=case.id,
-        hash=scoring.hashes[case.id],
+        hash=context.hashes[case.id],
         group=case.group,
-        calls_for_answer=case.id in scoring.calls_for_answer,
+        calls_for_answer=case.id in context.calls_for_answer,
         must_pass=case.must_pass,
-        question=clip(scoring.redact(as_text(case.input)), LONGEST_QUESTION),
-        expected=scoring.redact([as_text(answer) for answer in acceptable_answers(case)]),
-        evidence=scoring.redact(case.evidence),
+        question=clip(redact(as_text(case.input)), LONGEST_QUESTION),
+        expected=[redact(as_text(answer)) for answer in acceptable_answers(case)],
+        evidence=redact(case.evidence),
         relevant=case.relevant,
         tags=case.tags,
-        line=scoring.lines.get(case.id),
+        line=context.case_set.lines.get(case.id),
         trials=trials,
     )
+
+
+def with_slice_tags(context: RunContext, scored: Scored) -> Steps[Scored]:
+    """Each function in `slices` is shown a case's first output. If it raises, its tag says so."""
+    firsts = {c.case.id: Scorable(c.case, c.output) for c in reversed(scored.calls) if c.output}
+    tags, tracebacks = defaultdict(list), dict(scored.run.tracebacks)
+    for function in map(metric, context.settings.slices):
+        results, traceback, _ = yield from measure(context, CANDIDATE, function, [*firsts.values()])
+        if traceback:
+            tracebacks[f"slice {function.name}"] = context.redact(traceback)
+        for case, result in zip(firsts, results, strict=True):
+            if value := "error" if result.error else context.redact(_tag_value(result.value)):
+                tags[case].append(f"{function.name}={clip(value, LONGEST_TAG_VALUE)}")
+    cases = [replace(case, tags=[*case.tags, *tags[case.id]]) for case in scored.run.cases]
+    return replace(scored, run=replace(scored.run, cases=cases, tracebacks=tracebacks))
+
+
+def _tag_value(value: Any) -> str:
+    text = "" if value is None else as_text(value)
+    return {"true": "yes", "false": "no"}.get(text, text)

@@ -1,20 +1,50 @@
-"""The user's task, and how it is called: here, or by an executor's worker."""
+"""One call of the user's task: here, or by an executor's worker."""
 
 import asyncio
 import inspect
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Generator, Sequence
 from concurrent.futures import Executor, wait
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple, cast
 
-from pytest_evalgate.llm.retry import is_transport_error, wait_before_retry
-from pytest_evalgate.records.case import Case
+from pytest_evalgate.llm.meter import BudgetSpent
+from pytest_evalgate.llm.running import RunningCall, as_part_of, await_as_part_of
+from pytest_evalgate.records.case import Case, Output
+from pytest_evalgate.records.cost import ModelCall, listed_calls, reported_calls
 from pytest_evalgate.records.errors import InputError, RunStopped
-from pytest_evalgate.runner.arm import Arm, ArmSpec, Trace, copied
-from pytest_evalgate.runner.batch import Batch, BatchResult, CallTimeoutError, describe, is_async
-from pytest_evalgate.threads import DaemonThread, result_of
+from pytest_evalgate.runner.arm import Arm, ArmSpec, Chat, Trace, copied, trace_of
+from pytest_evalgate.runner.batch import (
+    FATAL,
+    CallTimeoutError,
+    FailedElsewhereError,
+    Failure,
+    describe,
+    failure_of,
+    is_async,
+)
+from pytest_evalgate.threads import in_daemon_thread, result_of
+
+_NO_ARM = Trace()
+
+
+class TaskCall(NamedTuple):
+    """One call of the task: its output, or why there is none."""
+
+    case: Case
+    repeat: int = 0
+    output: Output | None = None
+    error: str | None = None
+    trace: Trace = _NO_ARM
+    unmetered: Sequence[ModelCall] = ()  # those that only the task's own report tells of
+
+
+class TaskCalls(NamedTuple):
+    calls: Sequence[TaskCall]
+    traceback: str | None = None
+    spent: BudgetSpent | None = None  # if the budget left some cases out
 
 
 class Task:
@@ -35,33 +65,40 @@ class Task:
         if not _binds(signature, 1 + self.takes_arm) and not self._arm_by_name:
             raise InputError(f"The task must take (case) or (case, arm), not {signature}.")
 
-    def __call__(self, plan: ArmSpec, case: Case, repeat: int, trace: Trace) -> Any:
-        if trace.passed or trace.usage:  # left by a try that failed
-            trace.take(Trace())
-        if isinstance(case.input, list | dict):  # a chat loop appends to its messages
-            case = replace(case, input=copied(case.input))
-        if not self.takes_arm:
+    def __call__(
+        self, spec: ArmSpec, case: Case, repeat: int, chat: Chat | None
+    ) -> TaskCall | Awaitable[TaskCall]:
+        call = RunningCall(spec.name, case.id, repeat)
+        # A chat loop appends to its messages.
+        own = (
+            replace(case, input=copied(case.input)) if isinstance(case.input, list | dict) else case
+        )
+        arm = Arm(spec, own, call, chat) if self.takes_arm else None
+        trace, started = trace_of(arm) if arm else _NO_ARM, time.perf_counter()
+        try:
+            value = as_part_of(call, self._invoke, own, arm)
+        except Exception as error:
+            raise trace.stopped or error  # noqa: B904 (it has a cause of its own)
+        if type(value) is str or not inspect.isawaitable(value):
+            return _finished(case, call, trace, value, started)
+        return _Pending(value, call, trace, partial(_finished, case, call, trace, started=started))
+
+    def _invoke(self, case: Case, arm: Arm | None) -> Any:
+        if arm is None:
             return self.function(case)
-        arm = Arm(plan, case, repeat, trace)
         return self.function(case, arm=arm) if self._arm_by_name else self.function(case, arm)
 
     async def remotely(
-        self,
-        executor: Executor,
-        timeout: float | None,
-        plan: ArmSpec,
-        case: Case,
-        repeat: int,
-        trace: Trace,
-    ) -> Any:
-        lender = {case.id: plan.partner_traces[case.id]} if case.id in plan.partner_traces else {}
-        portable = replace(plan, partner_traces=lender, chat=None)
+        self, executor: Executor, timeout: float | None, spec: ArmSpec, case: Case, repeat: int
+    ) -> TaskCall:
+        partner = {case.id: spec.partner_traces[case.id]} if case.id in spec.partner_traces else {}
+        portable = replace(spec, partner_traces=partner)
         # Dask reuses the result of a call whose arguments it has seen.
         unique = uuid.uuid4().hex
         try:
             future = executor.submit(_in_worker, self, timeout, portable, case, repeat, unique)
             try:
-                value, theirs = await result_of(future)
+                ended: TaskCall | Failure | BaseException = await result_of(future)
             finally:
                 future.cancel()
         except Exception as error:  # the task's own come back as values
@@ -70,64 +107,87 @@ class Task:
                 "while the gate runs. Other processes need the task, the config and the output "
                 "pickled: define functions at the top of a module."
             ) from error
-        trace.take(theirs)
-        if isinstance(value, _Failure):
-            raise value.stand_in()
-        return value
+        if isinstance(ended, TaskCall):
+            return ended._replace(case=case)
+        raise FailedElsewhereError(ended) if isinstance(ended, Failure) else ended
 
 
 @dataclass(frozen=True, slots=True)
-class _Failure:
-    """In place of an exception: many can't be unpickled, and that breaks a whole process pool."""
+class _Pending:
+    """An async task's call. Unlike a coroutine around it, it can be closed before it starts."""
 
-    timed_out: bool = False
-    retry_after: float | None = None  # None unless the network or a service failed
-    fatal: BaseException | None = None
+    value: Awaitable[Any]
+    call: RunningCall
+    trace: Trace
+    finished: Callable[[Any], TaskCall]
 
-    def stand_in(self) -> BaseException:
-        """What the runner treats as it would the real one. The words are in the trace."""
-        if self.retry_after is None:
-            return self.fatal or (CallTimeoutError() if self.timed_out else RuntimeError())
-        error = ConnectionError()
-        vars(error)["headers"] = {"retry-after": f"{self.retry_after:g}"}
-        return error
+    def __await__(self) -> Generator[Any, Any, TaskCall]:
+        return self.result().__await__()
+
+    async def result(self) -> TaskCall:
+        try:
+            return self.finished(await await_as_part_of(self.call, self.value))
+        except Exception as error:
+            raise self.trace.stopped or error  # noqa: B904 (it has a cause of its own)
+
+    def close(self) -> None:
+        getattr(self.value, "close", lambda: None)()
 
 
-def _failure(error: BaseException) -> tuple[_Failure, Trace]:
-    tally = BatchResult(Batch(label="", calls=[lambda: None]))
-    tally.failed(0, error, 0)
-    failure = _Failure(
-        retry_after=wait_before_retry(error, 0) if is_transport_error(error) else None,
-        fatal=tally.stopped_by,
+def _finished(case: Case, call: RunningCall, trace: Trace, value: Any, started: float) -> TaskCall:
+    seconds = time.perf_counter() - started
+    # A cached reply keeps its first latency.
+    seconds += sum([made.seconds for made in call.model_calls if made.cached])
+    seen = [made.usage for made in call.model_calls]
+    if isinstance(value, str):
+        output = Output(without_reasoning(value), usage=seen or None, latency=seconds)
+        return TaskCall(case, call.repeat, output, None, trace)
+    if not isinstance(value, Output):
+        kind = "None" if value is None else f"a {type(value).__name__}"
+        fix = "Return a str, such as json.dumps(value), or an Output"
+        error = f"TypeError: the task returned {kind}. {fix}"
+        return TaskCall(case, call.repeat, None, error, trace)
+    # A task may hand on the usage of a call that the meter has seen.
+    others = [usage for usage in listed_calls(value.usage) if usage not in seen]
+    text = "" if value.text is None and value.refusal else value.text
+    output = replace(
+        value,
+        text=text and without_reasoning(text),
+        usage=[*seen, *others] if seen else value.usage,
+        latency=seconds if value.latency is None else value.latency,
     )
-    return failure, Trace(error=tally.attempts[0].error, traceback=tally.traceback)
+    return TaskCall(case, call.repeat, output, None, trace, reported_calls(others))
+
+
+def without_reasoning(text: str) -> str:
+    """Cut at the closing tag: a chat template may have written the opening one."""
+    if "</think>" in text:
+        return text.rpartition("</think>")[2].lstrip()
+    return "" if text.lstrip().startswith("<think>") else text
 
 
 def _in_worker(
-    task: Task, timeout: float | None, plan: ArmSpec, case: Case, repeat: int, unique: str
-) -> tuple[Any, Trace]:
+    task: Task, timeout: float | None, spec: ArmSpec, case: Case, repeat: int, unique: str
+) -> TaskCall | Failure | BaseException:
     """The clock starts here, so that time in the executor's queue does not count."""
 
-    def call() -> tuple[Any, Trace]:
-        trace, started = Trace(), time.perf_counter()
+    def call() -> TaskCall | Failure | BaseException:
         try:
-            value = task(plan, case, repeat, trace)
-            value = asyncio.run(value) if inspect.iscoroutine(value) else value
+            made = task(spec, case, repeat, None)
+            return (
+                asyncio.run(made.result()) if isinstance(made, _Pending) else cast(TaskCall, made)
+            )
+        except FATAL as error:
+            return error
         except BaseException as error:
-            return _failure(trace.stopped or error)
-        trace.seconds = time.perf_counter() - started
-        return value, trace
+            return failure_of(error)
 
     if timeout is None:
         return call()
-    thread = DaemonThread()
-    future = thread.submit(call)
-    thread.retire()
-    if not wait([future], timeout).done:
-        late = CallTimeoutError(f"no result after {timeout:g} s")
-        return _Failure(timed_out=True), Trace(error=describe(late))
-    finished: tuple[Any, Trace] = future.result()
-    return finished
+    if not wait([future := in_daemon_thread(call)], timeout).done:
+        return failure_of(CallTimeoutError(f"no result after {timeout:g} s"))
+    ended: TaskCall | Failure | BaseException = future.result()
+    return ended
 
 
 def _binds(signature: inspect.Signature, arguments: int) -> bool:

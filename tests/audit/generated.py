@@ -8,8 +8,7 @@ from functools import lru_cache
 from pytest_evalgate import Output
 from pytest_evalgate.diagnose.analyses import diagnose
 from pytest_evalgate.files.results import result_text
-from pytest_evalgate.gate.conclusion import conclude
-from pytest_evalgate.gate.evidence import Evidence
+from pytest_evalgate.gate.verdict import decide
 from pytest_evalgate.records.control import ControlSpec
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import make_result
@@ -18,6 +17,7 @@ from pytest_evalgate.records.runs import (
     Base,
     CaseRun,
     ControlRun,
+    GateRuns,
     RecordedEffect,
     Trial,
     Variant,
@@ -169,7 +169,7 @@ class World:
         chosen = [name for name in choices if self.sometimes(chances.get(name, 0.12))]
         return Settings(**{name: self.random.choice(choices[name]) for name in chosen})
 
-    def evidence(self):
+    def runs(self):
         r, recording = self.random, self.sometimes(0.1)
         before, repeats = r.choice([0.5, 0.7, 0.9]), r.choice([1, 1, 3])
         now = before * r.choice([1, 1, 1, 1.1, 0.8, 0.4])
@@ -181,9 +181,9 @@ class World:
         base = Base(ref="main", run=self.stored(r.choice([before, 0.95]), 1), accepted=accepted)
         arms = range(0 if left else r.choice([0, 0, 1, 2]))
         responded = r.choice([None, [], ["m0"]])
-        return Evidence(
+        return GateRuns(
             candidate=run,
-            baseline=run if recording else baseline,
+            baseline=None if recording else baseline,
             base=None if recording else self.sometimes(0.2, base, None),
             anchor=self.stored(0.95, repeats) if self.sometimes(0.15) and not recording else None,
             controls=[self.control(f"control{i}", now, repeats, cases) for i in arms],
@@ -194,14 +194,13 @@ class World:
             not_run=left,
             looks=int(bool(left) or self.sometimes(0.1)),
             stopped_early=bool(left) and self.sometimes(0.7),
-            recording=recording,
-        )
+        ), recording
 
 
 @lru_cache(maxsize=100)
 def generated(seed):
     """As JSON data, which the caller must leave as it is."""
     world = World(seed)
-    settings, evidence = world.settings(), world.evidence()
-    gate = replace(conclude("gate", evidence, settings), recording=evidence.recording)
+    settings, (runs, recording) = world.settings(), world.runs()
+    gate = decide("gate", runs, settings, recording=recording)
     return json.loads(result_text(make_result([diagnose(gate, settings)])))

@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from tests.audit.forging import audit_in, forged
-from tests.plugin.protocol_study import ORDINARY, PROTOCOL, Study
+from tests.protocol.protocol_study import ORDINARY, PROTOCOL, Study
 
 
 @pytest.fixture

@@ -7,11 +7,10 @@ from dataclasses import replace
 from pytest_evalgate import Case, Output, metrics
 from pytest_evalgate.diagnose.analyses import diagnose
 from pytest_evalgate.diagnose.review import review
-from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.verdict import decide
 from pytest_evalgate.llm.clients import ModelClients
 from pytest_evalgate.records.result import Place, make_result
-from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial, Variant
+from pytest_evalgate.records.runs import ArmRun, CaseRun, GateRuns, Trial, Variant
 from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.report.terminal import terminal_report
 from tests.scored import run_of
@@ -23,13 +22,12 @@ INVENTED = "Every customer also receives a free espresso machine."
 def diagnosed(baseline, candidate, variants=(), **settings):
     """With no baseline, it is a recording."""
     rules = Settings(**settings)
-    evidence = Evidence(
+    evidence = GateRuns(
         candidate=candidate,
-        baseline=baseline or candidate,
+        baseline=baseline,
         variants=variants,
-        recording=baseline is None,
     )
-    gate = decide("test_bot.py::test_bot", evidence, rules)
+    gate = decide("test_bot.py::test_bot", evidence, rules, recording=baseline is None)
     return diagnose(replace(gate, place=Place(test=gate.id), recording=baseline is None), rules)
 
 

@@ -9,12 +9,11 @@ from html.parser import HTMLParser
 
 from markdown_it import MarkdownIt
 
-from pytest_evalgate.gate.evidence import Evidence
 from pytest_evalgate.gate.verdict import decide, refused_result
 from pytest_evalgate.records.case import Output
 from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.result import Place, make_result
-from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
+from pytest_evalgate.records.runs import ArmRun, CaseRun, GateRuns, Trial
 from pytest_evalgate.records.settings import Settings
 
 HOSTILE = [
@@ -65,7 +64,7 @@ def run_of(scores, said, **spec):
 
 
 def judged(baseline, candidate, name="bot", **records):
-    evidence = Evidence(candidate=candidate, baseline=baseline, **records)
+    evidence = GateRuns(candidate=candidate, baseline=baseline, **records)
     place = Place(test=f"t.py::{name}", file="evals/t.py", line=7, cases_file="evals/cases.jsonl")
     return replace(decide(name, evidence, Settings()), place=place)
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_evalgate.gate.verdict import with_findings
-from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.report.annotations import annotations
 from tests.report.samples import commands_in, excused, green, invalid, red, result_of
 
@@ -44,7 +44,7 @@ def test_a_gate_that_is_not_red_has_none(gate):
 
 
 def test_a_dead_metric_is_a_warning_ahead_of_the_cases():
-    dead = with_findings(green(), [Finding("warning", "Dead", "recall is always 1")])
+    dead = with_findings(green(), [Finding.of("warning", Kind.DEAD, "recall is always 1")])
     first = annotated(red(), dead)[1]
     assert (first.level, first.message) == ("warning", "recall is always 1.")
     assert first.properties["file"] == "evals/t.py"
@@ -63,7 +63,7 @@ def test_ten_of_a_kind_are_shown_worst_first_and_a_notice_names_the_rest():
 
 @pytest.mark.parametrize(("findings", "length"), [(1, 50_000), (200, 300)])
 def test_a_long_message_fits_and_keeps_its_command(findings, length):
-    long = [Finding("invalid", "Errors", f"{n}" + "x" * length) for n in range(findings)]
+    long = [Finding.of("invalid", Kind.TASK_ERRORS, f"{n}" + "x" * length) for n in range(findings)]
     error = annotated(replace(with_findings(invalid(), long), headline="y" * 9000))[0]
     assert len(error.message) <= 4096
     assert error.message.endswith("...\nAfter a fix, run it again.\npytest --evalgate t.py::unset")

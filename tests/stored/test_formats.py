@@ -10,9 +10,9 @@ from jsonschema import Draft202012Validator
 from pytest_evalgate.baseline.file import baseline_text, read_baseline
 from pytest_evalgate.cli import main
 from pytest_evalgate.files.results import read_result, result_text
-from tests.plugin.test_shards import evalgate, merge
 from tests.project import strict_json
 from tests.repository import commands
+from tests.shards.test_shards import evalgate, merge
 from tests.stored import surface
 from tools.make_schemas import schema_text
 

@@ -11,7 +11,7 @@ from pytest_evalgate.compare.importers.rows import ImportedRow, ScoreSource, col
 from pytest_evalgate.compare.importers.zipped_json import ZippedJson
 from pytest_evalgate.files.text import file_error
 from pytest_evalgate.records.metric import MetricSpec
-from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.records.runs import overall_mean
 from pytest_evalgate.text.words import number
 
@@ -100,7 +100,7 @@ def _as_number(value: Any) -> Any:
 def _unfinished(header: Json, source: ScoreSource) -> Iterator[Finding]:
     if (status := header.get("status", "started")) != "success":
         what = f"{source.name} is the log of an unfinished run (status {status})"
-        yield Finding("invalid", "File", what, "Finish it with inspect eval-retry.")
+        yield Finding.of("invalid", Kind.SCORE_FILE, what, "Finish it with inspect eval-retry.")
 
 
 def _other_means(header: Json, source: ScoreSource) -> Iterator[Finding]:
@@ -117,4 +117,4 @@ def _other_means(header: Json, source: ScoreSource) -> Iterator[Finding]:
         if theirs is not None and ours is not None and not math.isclose(theirs, ours, abs_tol=1e-6):
             what = f"{source.name}: Inspect reports {number(theirs)} for {name}, not {number(ours)}"
             advice = "Here each case counts once, with the plain mean of its epochs."
-            yield Finding("warning", "File", what, advice)
+            yield Finding.of("warning", Kind.SCORE_FILE, what, advice)

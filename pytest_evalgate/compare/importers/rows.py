@@ -12,7 +12,7 @@ from pytest_evalgate.files.text import file_error, shown
 from pytest_evalgate.records.case import Output
 from pytest_evalgate.records.codec import as_text, digest
 from pytest_evalgate.records.metric import Direction
-from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
 from pytest_evalgate.text.words import clip, count
 
@@ -106,7 +106,7 @@ def gather(
     if errors:
         what = f"{shown(path)} has {count(errors, 'error')}"
         advice = f"{on_errors} Here an error scores worst on every metric with a known range."
-        findings.append(Finding("note", "Errors", what, advice))
+        findings.append(Finding.of("note", Kind.TASK_ERRORS, what, advice))
     return ScoreSource(
         name=shown(path),
         run=ArmRun(metrics=(), cases=cases),

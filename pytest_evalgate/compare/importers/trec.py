@@ -14,7 +14,7 @@ from pytest_evalgate.metrics import ranking
 from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.metric import Metric
-from pytest_evalgate.records.result import Finding
+from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
 from pytest_evalgate.text.words import count, listing
 
@@ -67,10 +67,10 @@ def read_run(path: Path, text: str, qrels: Qrels, metrics: Sequence[str | Metric
     if missing := [query for query in qrels if query not in rankings]:
         what = f"{name} has no results for {len(missing):,} of the {len(qrels):,} judged queries"
         advice = f"As with trec_eval -c, these score 0: {listing(missing)}."
-        findings.append(Finding("warning", "File", what, advice))
+        findings.append(Finding.of("warning", Kind.SCORE_FILE, what, advice))
     if unjudged := [query for query in rankings if query not in qrels]:
         what = f"{name}: queries with no judgments are left out ({listing(unjudged)})"
-        findings.append(Finding("note", "File", what))
+        findings.append(Finding.of("note", Kind.SCORE_FILE, what))
     cases = [_scored(query, rankings.get(query, []), qrels[query], measures) for query in qrels]
     return ScoreSource(
         name=name,

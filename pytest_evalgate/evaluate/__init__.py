@@ -1,1 +1,0 @@
-"""The one place that knows the order: load, run, score, probe, gate."""

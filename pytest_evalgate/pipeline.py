@@ -1,0 +1,348 @@
+"""A gate from start to end. This is the one place that knows the order.
+
+`collect` makes the calls and returns the runs. `finish` takes runs from anywhere (a task, shards,
+a saved result, score files) and returns the result.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pytest_evalgate.baseline.file import FILE_PATTERN
+from pytest_evalgate.baseline.recording import (
+    NOTHING_RECORDED,
+    obstacles_to_recording,
+    old_baseline,
+    record,
+)
+from pytest_evalgate.baseline.references import References, load_references
+from pytest_evalgate.diagnose.analyses import diagnose
+from pytest_evalgate.files.cases import load_cases
+from pytest_evalgate.files.git import tree_state
+from pytest_evalgate.files.project import CACHE_FOLDER, in_repository, repository_root, root_around
+from pytest_evalgate.gate.early_stop import clearly_detected, clearly_regressed
+from pytest_evalgate.gate.errors import is_outage, task_errors
+from pytest_evalgate.gate.limits import second_try
+from pytest_evalgate.gate.liveness import needs_probe
+from pytest_evalgate.gate.verdict import decide, from_findings, refused_result, with_findings
+from pytest_evalgate.llm.clients import ModelClients
+from pytest_evalgate.llm.meter import BudgetSpent
+from pytest_evalgate.records.case import Case, CaseSet, case_hash
+from pytest_evalgate.records.codec import digest
+from pytest_evalgate.records.cost import CANDIDATE
+from pytest_evalgate.records.errors import InputError, RunStopped
+from pytest_evalgate.records.metric import ANSWER_RATE
+from pytest_evalgate.records.result import Finding, GateResult, Kind, Place
+from pytest_evalgate.records.runs import FollowUp, GateRuns
+from pytest_evalgate.records.settings import Settings, stored_settings
+from pytest_evalgate.runner.arms import run_candidate, run_follow_up
+from pytest_evalgate.runner.batch import Steps
+from pytest_evalgate.runner.context import Job, RunContext, listed_metrics
+from pytest_evalgate.runner.controls import run_control
+from pytest_evalgate.runner.journal import Journal
+from pytest_evalgate.runner.measure import bind_metric
+from pytest_evalgate.runner.probe import probe
+from pytest_evalgate.runner.refusals import answer_rate_spec, calling_for_answer, own_detector
+from pytest_evalgate.runner.rescoring import rescored
+from pytest_evalgate.runner.score import Scored
+from pytest_evalgate.runner.task import Task
+from pytest_evalgate.runner.variants import ablation_cells, planned_cells, run_variants
+from pytest_evalgate.text.sanitize import Redact, redactor
+from pytest_evalgate.text.words import listing
+
+# Each looks at the runs so far, and may ask for further calls of the candidate.
+FOLLOW_UPS: Sequence[Callable[[GateRuns, Settings], FollowUp | None]] = (second_try,)
+
+
+class Collected(NamedTuple):
+    runs: GateRuns
+    findings: Sequence[Finding] = ()  # from loading and running
+    spent: BudgetSpent | None = None  # if the budget cut the run short
+
+
+class Scope:
+    """How much of a gate this process runs, and what it makes of that. This one runs it all."""
+
+    journal_suffix = ""
+    stops_early = True  # where the settings allow it
+
+    def cases(self, cases: Sequence[Case], seed: int) -> tuple[Sequence[Case], Sequence[Case]]:
+        """Those to run here, and those that the seeded order is drawn over."""
+        return cases, cases
+
+    def result(self, context: RunContext, collected: Collected) -> GateResult:
+        job, (runs, findings, _) = context.job, collected
+        return finish(
+            job.id,
+            runs,
+            job.settings,
+            findings=findings,
+            recording=job.flags.recording,
+            place=job.place,
+        )
+
+
+def run_gate(job: Job, scope: Scope) -> Steps[GateResult]:
+    with closing((yield from prepare(job, cases_of(job), scope))) as context:
+        collected = yield from collect(context, scope)
+        return wrap_up(context, collected, scope.result(context, collected))
+
+
+def guarded(
+    run: Callable[[Job, Scope], Steps[GateResult]], job: Job, scope: Scope
+) -> Steps[GateResult]:
+    """A gate that can't be run is invalid, with one message and no traceback."""
+    try:
+        return (yield from run(_with_shared_alpha(job), scope))
+    except BudgetSpent as spent:
+        refused = from_findings(job.id, [_budget_finding(spent)])
+    except (InputError, RunStopped) as error:
+        refused = refused_result(
+            job.id, redactor(os.environ, job.settings.every_config())(str(error))
+        )
+    return replace(refused, place=job.place, recording=job.flags.recording)
+
+
+def _with_shared_alpha(job: Job) -> Job:
+    """Counts baseline files, not selected tests, so that -k and xdist change no verdict."""
+    if not job.settings.share_alpha:
+        return job
+    gates = {job.baseline_path, *job.baseline_path.parent.glob(FILE_PATTERN)}
+    return replace(job, settings=replace(job.settings, alpha=job.settings.alpha / len(gates)))
+
+
+def cases_of(job: Job) -> CaseSet:
+    settings = job.settings
+    if settings.cases is None:
+        raise InputError('the gate has no cases. Add cases="cases.jsonl" to its marker.')
+    return load_cases(settings.cases, root=job.root, columns=settings.columns, split=settings.split)
+
+
+def prepare(job: Job, case_set: CaseSet, scope: Scope, terms_hash: str = "") -> Steps[RunContext]:
+    """Raises what it can before any task call. `terms_hash` covers what else binds the run."""
+    settings, flags = job.settings, job.flags
+    metrics, task = listed_metrics(settings), Task(job.task)
+    redact = redactor(os.environ, settings.every_config())
+    if settings.factors:
+        planned_cells(settings, redact)
+    if flags.recording:
+        old_baseline(job.baseline_path)  # it may be one that must not be replaced
+    hashes = {case.id: case_hash(case) for case in case_set.cases}
+    run_hash = digest(
+        [list(hashes.items()), settings.every_config(), settings.repeats, settings.seed]
+    )
+    run_hash = digest([run_hash, terms_hash]) if terms_hash else run_hash
+    place = replace(
+        job.place,
+        cases_file=case_set.path and in_repository(Path(case_set.path), job.root),
+        baseline_file=in_repository(job.baseline_path, job.root),
+    )
+    cases, ordered = scope.cases(case_set.cases, settings.seed)
+    with ExitStack() as on_error:
+        clients = ModelClients(
+            root=job.root, settings=settings, metrics=metrics, use_cache=flags.use_cache
+        )
+        on_error.callback(clients.close)
+        if settings.attribution == "judge":
+            clients.judge  # noqa: B018 (a missing judge is an error now, not after the run)
+        context = RunContext(
+            job=replace(job, place=place),
+            task=task,
+            case_set=case_set,
+            cases=cases,
+            ordered=ordered,
+            hashes=hashes,
+            run_hash=run_hash,
+            refusal_detector=own_detector(settings, clients),
+            metrics=[bind_metric(metric, clients) for metric in metrics],
+            clients=clients,
+            journal=_journal(job, scope, run_hash, redact),
+            redact=redact,
+        )
+        with clients.meter.timing(CANDIDATE):
+            calling = yield from calling_for_answer(context)
+        on_error.pop_all()
+    rate = settings.with_advisory(answer_rate_spec(context.refusal_detector))
+    return replace(context, calls_for_answer=calling, answer_rate=rate if calling else None)
+
+
+def _journal(job: Job, scope: Scope, run_hash: str, redact: Redact) -> Journal:
+    written = [Path(os.path.relpath(path, job.root)).as_posix() for path in job.flags.outputs]
+
+    def is_baseline(file: Path) -> bool:
+        return file.is_relative_to(job.baseline_path.parent) and file.match(FILE_PATTERN)
+
+    tree = {
+        name: state
+        for name, state in tree_state(job.root).items()
+        if name not in written and not is_baseline(job.root / name)
+    }
+    path = job.root / CACHE_FOLDER / f"outputs-{job.baseline_path.stem}{scope.journal_suffix}.jsonl"
+    journal = Journal(path, tree | {"the gate's cases or config": run_hash}, redact)
+    if job.flags.resume:
+        journal.resume(job.root)
+    return journal
+
+
+def collect(context: RunContext, scope: Scope) -> Steps[Collected]:
+    """Runs the candidate, and then the other arms while they can still show something."""
+    job, settings = context.job, context.settings
+    stored, base, anchor, findings = (
+        load_references(job.baseline_path, job.root, job.flags.base, settings)
+        if job.flags.compares
+        else References()
+    )
+    baseline, spent = stored.run if stored else None, None
+    if stored and stored.outputs == "full":
+        baseline, said, spent = yield from rescored(context, stored.run)
+        findings = [*findings, *said]
+    can_stop = None
+    if baseline and job.stops == "all" and scope.stops_early:
+        can_stop = partial(clearly_regressed, baseline=baseline, settings=settings)
+    candidate = yield from run_candidate(context, can_stop)
+    done = {case.id for case in candidate.run.cases}
+    runs = GateRuns(
+        candidate=candidate.run,
+        baseline=baseline,
+        base=base,
+        anchor=anchor,
+        quality=[metric.name for metric in context.metrics if metric.quality],
+        not_run=[case.id for case in context.cases if case.id not in done],
+        looks=candidate.looks,
+        stopped_early=candidate.stopped_early,
+    )
+    so_far = Collected(runs, findings, spent or candidate.spent)
+    like_candidate = replace(context, answer_rate=candidate.run.spec(ANSWER_RATE))
+    # In an outage the other arms would cost time and show nothing.
+    if len(task_errors(candidate.run)) <= context.allowed_errors:
+        so_far = yield from _follow_ups(like_candidate, so_far)
+        so_far = yield from _controls(like_candidate, so_far, candidate, scope)
+        so_far = yield from _variants(like_candidate, so_far)
+    runs, findings, spent = yield from _probes(like_candidate, so_far, candidate)
+    runs = replace(runs, candidate=replace(runs.candidate, models=context.clients.served_models()))
+    return Collected(runs, [*_run_findings(context, spent), *findings], spent)
+
+
+def _follow_ups(context: RunContext, so_far: Collected) -> Steps[Collected]:
+    runs, findings, spent = so_far
+    for policy in FOLLOW_UPS:
+        if not spent and (request := policy(runs, context.settings)):
+            again = yield from run_follow_up(context, request)
+            kept: dict[str, Any] = {request.kept_in: {case.id: case for case in again.run.cases}}
+            runs, spent = replace(runs, **kept), again.spent
+    return Collected(runs, findings, spent)
+
+
+def _controls(
+    context: RunContext, so_far: Collected, candidate: Scored, scope: Scope
+) -> Steps[Collected]:
+    runs, findings, spent = so_far
+    settings, can_stop = context.settings, None
+    if context.job.stops != "none" and scope.stops_early:
+        can_stop = partial(
+            clearly_detected, candidate=runs.candidate, baseline=runs.baseline, settings=settings
+        )
+    for control in () if spent or runs.stopped_early else settings.controls:
+        arm, spent = yield from run_control(context, control, candidate, can_stop)
+        if spent:  # half a control says nothing
+            break
+        runs = replace(runs, controls=[*runs.controls, arm])
+    return Collected(runs, findings, spent)
+
+
+def _variants(context: RunContext, so_far: Collected) -> Steps[Collected]:
+    runs, findings, spent = so_far
+    settings, ablates = context.settings, context.job.flags.ablate
+    if spent or runs.stopped_early or not (settings.configs or settings.factors or ablates):
+        return so_far
+    cells = planned_cells(settings, context.redact)
+    if ablates and runs.baseline:
+        between, said = ablation_cells(runs.baseline.config, settings.config, context.redact)
+        cells, findings = [*cells, *between], [*findings, *said]
+    variants, spent = yield from run_variants(context, cells, runs.candidate)
+    return Collected(replace(runs, variants=variants), findings, spent)
+
+
+def _probes(context: RunContext, so_far: Collected, candidate: Scored) -> Steps[Collected]:
+    runs, findings, spent = so_far
+    responded = []
+    for metric in (metric for metric in context.metrics if needs_probe(metric.spec, runs.arms)):
+        moved = False
+        if not spent:
+            moved, spent = yield from probe(context, metric, candidate, runs.baseline)
+        if moved or spent:  # a probe that was not paid for shows no metric dead
+            responded.append(metric.name)
+    return Collected(replace(runs, responded=responded), findings, spent)
+
+
+def _run_findings(context: RunContext, spent: BudgetSpent | None) -> Iterator[Finding]:
+    # A resumed run's calls were counted then.
+    counted = context.meter.calls or context.journal.recalled
+    if spent:
+        yield _budget_finding(spent)
+    elif {"calls", "money"} & set(context.settings.budget) and not counted:
+        advice = "Return Output(usage=...) from the task, or call the model with arm.chat()."
+        yield Finding.of("warning", Kind.BUDGET, "the budget saw no model call to count", advice)
+    yield from context.journal.findings()
+    yield from context.clients.findings()
+
+
+def _budget_finding(spent: BudgetSpent) -> Finding:
+    resume = "With no file edited, --evalgate-resume goes on from here on a fresh budget."
+    return Finding.of("invalid", Kind.BUDGET, spent.what, f"{spent.advice} {resume}")
+
+
+def finish(
+    gate_id: str,
+    runs: GateRuns,
+    settings: Settings,
+    *,
+    findings: Sequence[Finding] = (),
+    recording: bool = False,
+    place: Place | None = None,
+) -> GateResult:
+    """The verdict and its diagnosis. It calls nothing, and reads and writes no file."""
+    result = decide(gate_id, runs, settings, findings=findings, recording=recording)
+    return diagnose(replace(result, place=place or Place()), settings)
+
+
+def wrap_up(context: RunContext, collected: Collected, result: GateResult) -> GateResult:
+    """What follows the verdict: the judge's review, the bill, and the baseline."""
+    settings, flags = context.settings, context.job.flags
+    if settings.attribution == "judge":
+        from pytest_evalgate.diagnose.review import REVIEW_ARM, review
+
+        with context.meter.timing(REVIEW_ARM):
+            result = review(result, context.clients)
+    result = replace(result, costs=context.meter.costs())
+    unfinished = result.verdict == "invalid" and not result.partial
+    if not (collected.spent or unfinished or is_outage(collected.runs.candidate, settings)):
+        context.journal.discard()
+    if flags.recording and not result.partial:
+        path = context.job.baseline_path
+        return record(result, path, settings, accept=flags.accept, anchor=flags.anchor)
+    return result
+
+
+def record_saved(
+    saved: GateResult, folder: Path, *, accept: str | None, to_accept: str | None = None
+) -> GateResult:
+    """From a result file, into the repository that `folder` is in."""
+    top = repository_root(root_around(folder)).resolve()
+    path = top / (saved.place.baseline_file or "")
+    if (obstacles := obstacles_to_recording(saved, path, top)) or saved.runs is None:
+        refused = from_findings(saved.id, [*obstacles, NOTHING_RECORDED])
+        return replace(refused, place=saved.place, recording=True)
+    settings, findings = stored_settings(saved.settings), []
+    runs = replace(saved.runs, baseline=None, base=None, anchor=None, looks=0)
+    if stopped := [arm.control.name for arm in runs.controls if arm.stopped_early]:
+        what = f"the effect of {listing(stopped)} is not recorded, since that run stopped it early"
+        advice = "--evalgate-update records it."
+        findings.append(Finding.of("note", Kind.EFFECT_NOT_RECORDED, what, advice))
+    fresh = finish(saved.id, runs, settings, recording=True, place=saved.place)
+    fresh = replace(with_findings(fresh, findings), costs=saved.costs)
+    return record(fresh, path, settings, accept=accept, to_accept=to_accept)

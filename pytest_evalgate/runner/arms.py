@@ -1,0 +1,172 @@
+"""Runs an arm: calls the task on its cases, in stages where it may stop early, and scores them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from pytest_evalgate.gate.errors import task_errors
+from pytest_evalgate.llm.meter import BudgetSpent, Meter
+from pytest_evalgate.llm.running import RunningCall, as_part_of
+from pytest_evalgate.records.case import Case
+from pytest_evalgate.records.codec import to_jsonable
+from pytest_evalgate.records.cost import CANDIDATE
+from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
+from pytest_evalgate.records.runs import ArmRun, CaseRun, FollowUp, in_order
+from pytest_evalgate.runner.arm import ArmSpec
+from pytest_evalgate.runner.batch import NOT_RUN, SKIPPED_BY_BUDGET, Batch, Steps
+from pytest_evalgate.runner.context import RunContext
+from pytest_evalgate.runner.score import Scored, score, with_slice_tags
+from pytest_evalgate.runner.task import TaskCall, TaskCalls
+
+# With an executor and no `concurrency`, this many calls wait in its queue.
+SUBMITTED_AT_ONCE = 256
+
+Wanted = Sequence[tuple[Case, int]]  # each with its repeat
+
+
+def run_candidate(context: RunContext, can_stop: Callable[[ArmRun], bool] | None) -> Steps[Scored]:
+    config = context.settings.config
+
+    def run_stage(stage: Sequence[Case], so_far: Scored | None) -> Steps[Scored]:
+        made = yield from produce(context, ArmSpec(config=config), repeated(context, stage))
+        own = replace(context, answer_rate=_answer_rate(context, made, so_far))
+        scored = yield from score(own, CANDIDATE, made)
+        return (yield from with_slice_tags(context, scored)) if context.settings.slices else scored
+
+    with context.meter.timing(CANDIDATE):
+        stages = context.stages(context.job.stops == "all")
+        scored = yield from in_stages(context, stages, run_stage, can_stop)
+    run = in_order(_fully_scored(scored), [case.id for case in context.cases])
+    return replace(scored, run=replace(run, config=context.redact(to_jsonable(config))))
+
+
+def _answer_rate(context: RunContext, made: TaskCalls, so_far: Scored | None) -> MetricSpec | None:
+    """The first outputs settle it: a system that only ranks can't refuse."""
+    if so_far and any(call.output for call in so_far.calls):
+        return so_far.run.spec(ANSWER_RATE)
+    texts = [call.output.text for call in made.calls if call.output]
+    return None if texts and all(text is None for text in texts) else context.answer_rate
+
+
+def run_follow_up(context: RunContext, request: FollowUp) -> Steps[Scored]:
+    cases = {case.id: case for case in context.cases}
+    spec = ArmSpec(config=context.settings.config, follow_up=True)
+    scored = yield from run_cases(context, spec, [(cases[i], n) for i, n in request.calls])
+    return replace(scored, run=_fully_scored(scored))
+
+
+def run_cases(context: RunContext, spec: ArmSpec, wanted: Wanted) -> Steps[Scored]:
+    with context.meter.timing(spec.name):
+        return (yield from score(context, spec.name, (yield from produce(context, spec, wanted))))
+
+
+def repeated(context: RunContext, cases: Sequence[Case]) -> Wanted:
+    repeats = range(context.settings.repeats)
+    return [(case, repeat) for case in cases for repeat in repeats]
+
+
+def _fully_scored(scored: Scored) -> ArmRun:
+    """Without the cases whose scoring the budget cut off."""
+    run = scored.run
+
+    def whole(case: CaseRun) -> bool:
+        return all(
+            trial.error is not None
+            or len(trial.scores) + len(trial.metric_errors) >= len(run.metrics)
+            for trial in case.trials
+        )
+
+    return replace(run, cases=list(filter(whole, run.cases))) if scored.spent else run
+
+
+def in_stages(
+    context: RunContext,
+    stages: Sequence[Sequence[Case]],
+    run_stage: Callable[[Sequence[Case], Scored | None], Steps[Scored]],
+    can_stop: Callable[[ArmRun], bool] | None,
+) -> Steps[Scored]:
+    """A stage runs to its end before the look, so concurrency can't move the stopping point."""
+    waiting, looks = list(stages), 0
+    so_far = yield from run_stage(waiting.pop(0), None)
+    while waiting and not so_far.spent:
+        run = so_far.run
+        if len(task_errors(run)) > context.allowed_errors:  # an outage: wait for it only once more
+            waiting = [[case for stage in waiting for case in stage]]
+        elif can_stop:
+            looks += 1
+            if can_stop(run):
+                return replace(so_far, looks=looks, stopped_early=True)
+        more = yield from run_stage(waiting.pop(0), so_far)
+        tracebacks = {**more.run.tracebacks, **run.tracebacks}
+        run = replace(more.run, cases=[*run.cases, *more.run.cases], tracebacks=tracebacks)
+        so_far = replace(more, run=run, calls=[*so_far.calls, *more.calls])
+    return replace(so_far, looks=looks)
+
+
+def produce(context: RunContext, spec: ArmSpec, wanted: Wanted) -> Steps[TaskCalls]:
+    """Takes what it can from the journal. Leaves out the cases that the budget did not reach."""
+    journal, meter, arm = (
+        context.journal,
+        context.meter,
+        f"{spec.name}/{spec.serial}/{spec.follow_up:d}",
+    )
+    hooks = (hook for control in context.settings.controls for hook in control.hooks.values())
+    # A retriever's own objects are seldom JSON, and only a control that borrows reads them.
+    keeps_passed = any(hook.needs_partner for hook in hooks)
+
+    def arrived(call: TaskCall) -> None:
+        for reported in call.unmetered:
+            as_part_of(RunningCall(spec.name, call.case.id, call.repeat), meter.add, reported)
+        if call.output and not (trace := call.trace).stopped:
+            if trace.passed and not keeps_passed:
+                trace = replace(trace, passed={hook: [] for hook in trace.passed})
+            journal.write(f"{arm}/{call.repeat}/{call.case.id}", call.output, trace)
+
+    earlier = [journal.recall(f"{arm}/{repeat}/{case.id}") for case, repeat in wanted]
+    waiting = [one for one, recalled in zip(wanted, earlier, strict=True) if not recalled]
+    results, traceback, spent = yield _batch(context, spec, waiting, arrived)
+    stops = [r.value.trace.stopped for r in results if r.value and r.value.trace.stopped]
+    for stop in stops[:1]:  # the task caught it
+        if not isinstance(stop, BudgetSpent):
+            raise stop
+        spent = spent or stop
+    skipped = sum(result is NOT_RUN or result is SKIPPED_BY_BUDGET for result in results)
+    meter.count_task_runs(spec.name, len(results) - skipped - len(stops))
+    calls, unreached, fresh = [], set(), iter(results)
+    for (case, repeat), recalled in zip(wanted, earlier, strict=True):
+        if recalled:
+            calls.append(TaskCall(case, repeat, recalled[0], None, recalled[1]))
+            continue
+        result = next(fresh)
+        calls.append(call := result.value or TaskCall(case, repeat, error=result.error))
+        if spent and (result is SKIPPED_BY_BUDGET or result is NOT_RUN or call.trace.stopped):
+            unreached.add(case.id)
+    return TaskCalls([call for call in calls if call.case.id not in unreached], traceback, spent)
+
+
+def _batch(
+    context: RunContext, spec: ArmSpec, wanted: Wanted, arrived: Callable[[TaskCall], None]
+) -> Batch:
+    settings, task, executor = context.settings, context.task, context.settings.executor
+    call: Callable[[Case, int], Any] = partial(task, spec, chat=context.clients.chat)
+    if executor:
+        call = partial(task.remotely, executor, settings.timeout, spec)
+    if settings.budget:
+        call = partial(_within_budget, context.meter, call)
+    unbounded = executor and settings.concurrency == 1
+    return Batch(
+        label=spec.name,
+        calls=[partial(call, case, repeat) for case, repeat in wanted],
+        is_async=task.is_async or executor is not None,
+        concurrency=SUBMITTED_AT_ONCE if unbounded else settings.concurrency,
+        timeout=None if executor else settings.timeout,
+        retries=settings.retries,
+        allowed_errors=context.allowed_errors,
+        on_success=arrived,
+    )
+
+
+def _within_budget(meter: Meter, call: Callable[..., Any], *arguments: Any) -> Any:
+    meter.check()
+    return call(*arguments)
