@@ -4,7 +4,7 @@ The public API is what this module, `.metrics` and `.controls` export. The rest 
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pytest_evalgate import controls, metrics
@@ -30,24 +30,32 @@ __all__ = [
     "metrics",
 ]
 
-# This module loads in every pytest run of a project, so each name is imported on first use.
-_HOMES = {
-    "Arm": "runner.arm",
-    "Case": "records.case",
-    "EvalGate": "plugin.fixture",
-    "GateResult": "records.result",
-    "InputError": "records.errors",
-    "Output": "records.case",
-    "Score": "records.metric",
-    "compare_runs": "compare.comparison",
-    "metric": "records.metric",
-}
 
-if not TYPE_CHECKING:
+def _import_on_first_use(namespace: dict[str, Any], homes: dict[str, list[str]]) -> None:
+    """Gives a package the names that `homes` lists by module, and its own exported modules."""
+    package = namespace["__name__"]
+    home_of = {name: home for home, names in homes.items() for name in names}
 
-    def __getattr__(name: str) -> object:
-        if name in _HOMES:
-            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-        if name in __all__:
-            return import_module(f"{__name__}.{name}")
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def find(name: str) -> object:
+        if name not in namespace["__all__"]:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        module = import_module(f"{package}.{home_of.get(name, name)}")
+        return namespace.setdefault(name, getattr(module, name) if name in home_of else module)
+
+    namespace["__getattr__"] = find
+    namespace["__dir__"] = lambda: sorted({*namespace, *namespace["__all__"]})
+
+
+# This module loads in every pytest run of a project.
+_import_on_first_use(
+    globals(),
+    {
+        "compare.comparison": ["compare_runs"],
+        "plugin.fixture": ["EvalGate"],
+        "records.case": ["Case", "Output"],
+        "records.errors": ["InputError"],
+        "records.metric": ["Score", "metric"],
+        "records.result": ["GateResult"],
+        "runner.arm": ["Arm"],
+    },
+)

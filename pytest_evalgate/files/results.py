@@ -3,9 +3,11 @@
 import contextlib
 import hashlib
 import json
+import os
+import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from pytest_evalgate.files.project import CACHE_FOLDER, root_around
 from pytest_evalgate.files.text import (
@@ -16,10 +18,12 @@ from pytest_evalgate.files.text import (
     read_text,
     write_atomically,
 )
-from pytest_evalgate.records.codec import ShapeError, decode, encode
+from pytest_evalgate.records.codec import ShapeError, decode, encode, gc_paused
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import RESULT_FORMAT, Finding, GateResult, Kind, Result
+from pytest_evalgate.records.runs import ArmRun, GateRuns
 
+_SPOOLED_PAST_BYTES = 2**20
 _FIX = "Give the file that pytest --evalgate-json=PATH or evalgate compare --format json wrote."
 # The labels of release 0.1.0 that a rule or a report acts on, some only at one level.
 _FIRST_LABELS = {
@@ -43,30 +47,91 @@ _FIRST_LABELS = {
 }
 
 
-def result_text(result: Result) -> str:
+class Records:
+    """Where the bulky per-case records of a result's gates are. Here: in the gates themselves."""
+
+    def as_json(self, gate: GateResult) -> tuple[str, str]:
+        """Its `runs`, and their `records_hash`."""
+        with gc_paused():
+            runs = encode(gate.runs)
+        # The text is ASCII, so that a lone surrogate is hashed as its escape.
+        canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False)
+        hashed = canonical.encode({"runs": runs, "settings": encode(gate.settings)}).encode()
+        return json.dumps(runs, allow_nan=False), hashlib.sha256(hashed).hexdigest()
+
+    def whole(self, gate: GateResult) -> GateResult:
+        return gate
+
+
+IN_THE_RESULT = Records()
+
+
+def split_off_records(gate: GateResult) -> tuple[GateResult, str]:
+    """A summary, whose `runs` name the metrics and the base but hold no case, and the records."""
+    assert gate.runs
+    text, records_hash = IN_THE_RESULT.as_json(gate)
+    base = gate.runs.base and replace(gate.runs.base, run=None)
+    outline = GateRuns(candidate=ArmRun(metrics=gate.runs.candidate.metrics, cases=()), base=base)
+    return replace(gate, runs=outline, records_hash=records_hash), text
+
+
+class SpooledRecords(Records):
+    """Those of summaries, in a temporary file. A report then holds one gate's at a time."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_SPOOLED_PAST_BYTES)  # noqa: SIM115 (see close)
+        self._places: dict[str | None, tuple[int, int]] = {}  # by hash: the start and the length
+
+    def keep(self, summary: GateResult, text: str) -> None:
+        start = self._file.seek(0, os.SEEK_END)
+        length = self._file.write(text.encode())
+        self._file.flush()
+        self._places[summary.records_hash] = start, length
+
+    def as_json(self, gate: GateResult) -> tuple[str, str]:
+        if gate.records_hash is None:
+            return super().as_json(gate)
+        start, length = self._places[gate.records_hash]
+        self._file.seek(start)
+        return self._file.read(length).decode(), gate.records_hash
+
+    def whole(self, gate: GateResult) -> GateResult:
+        if gate.records_hash is None:
+            return gate
+        return replace(gate, runs=decode(GateRuns, json.loads(self.as_json(gate)[0])))
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):  # on a full disk, which `keep` has reported
+            self._file.close()
+
+
+def result_pieces(result: Result, records: Records = IN_THE_RESULT) -> Iterator[str]:
     """Strict JSON. The figures are indented for reading; each gate's bulky runs take one line."""
-    data = encode(result)
-    for gate in data["gates"]:
-        gate["records_hash"] = _records_hash(gate)
-    runs = [json.dumps(gate.pop("runs"), allow_nan=False) for gate in data["gates"]]
-    gates = [
-        json.dumps(gate, indent=1, allow_nan=False).removesuffix("\n}") + f',\n "runs": {own}\n}}'
-        for gate, own in zip(data.pop("gates"), runs, strict=True)
-    ]
-    head = json.dumps(data, allow_nan=False).removesuffix("}")
-    text = head + ', "gates": [' + ", ".join(gates) + "]}\n"
-    return text.replace("##", "#\\u0023")  # the same JSON, in which a CI log finds no command
+    head = encode(replace(result, gates=()))
+    del head["gates"]
+    yield _without_commands(json.dumps(head).removesuffix("}")) + ', "gates": ['
+    for index, gate in enumerate(result.gates):
+        runs, records_hash = records.as_json(gate)
+        figures = encode(replace(gate, runs=None, records_hash=records_hash))
+        del figures["runs"]
+        text = json.dumps(figures, indent=1, allow_nan=False).removesuffix("\n}")
+        yield ", " * bool(index) + _without_commands(text) + ',\n "runs": '
+        yield _without_commands(runs)
+        yield "\n}"
+    yield "]}\n"
 
 
-def _records_hash(gate: dict[str, Any]) -> str:
-    """The text is ASCII, so that a lone surrogate is hashed as its escape."""
-    records = {"runs": gate["runs"], "settings": gate["settings"]}
-    text = json.dumps(records, sort_keys=True, separators=(",", ":"), check_circular=False)
-    return hashlib.sha256(text.encode()).hexdigest()
+def _without_commands(text: str) -> str:
+    """The same JSON, in which a CI log finds no command."""
+    return text.replace("##", "#\\u0023")
 
 
-def write_result(path: Path, result: Result) -> None:
-    write_atomically(path, result_text(result))
+def result_text(result: Result) -> str:
+    return "".join(result_pieces(result))
+
+
+def write_result(path: Path, result: Result, records: Records = IN_THE_RESULT) -> None:
+    write_atomically(path, result_pieces(result, records))
 
 
 def read_result(path: Path) -> Result:
@@ -99,12 +164,12 @@ def last_result_path(folder: Path) -> Path:
     return root_around(folder) / CACHE_FOLDER / "last-result.json"
 
 
-def keep_last_result(folder: Path, result: Result) -> None:
+def keep_last_result(folder: Path, result: Result, records: Records) -> None:
     """One with no records only removes the last, which would now mislead."""
     path = last_result_path(folder)
     with contextlib.suppress(InputError, OSError):  # a read-only checkout does without
         if any(gate.runs for gate in result.gates):
             make_ignored_folder(path.parent)
-            write_result(path, result)
+            write_result(path, result, records)
         else:
             path.unlink()

@@ -7,7 +7,7 @@ import os
 import re
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -196,12 +196,16 @@ def check_format(data: Any, newest: int, text: str, path: Path) -> None:
         raise NewerFormatError(str(file_error(path, line, problem)), "Upgrade pytest-evalgate.")
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str | Iterable[str]) -> None:
+    """Whole or not at all. A long text can come in pieces."""
     # A lone surrogate becomes \udXXX, which JSON reads back as the same character.
-    data = text.encode("utf-8", "backslashreplace")
+    data = (
+        p.encode("utf-8", "backslashreplace") for p in ([text] if isinstance(text, str) else text)
+    )
     try:
         if path.exists() and not path.is_file():  # such as /dev/stdout, which can't be replaced
-            path.write_bytes(data)
+            with path.open("wb") as file:
+                file.writelines(data)
         else:
             _replace(path.resolve(), data)
     except OSError as error:
@@ -209,14 +213,14 @@ def write_atomically(path: Path, text: str) -> None:
         raise file_error(path, None, f"{problem}. Check its path and permissions.") from None
 
 
-def _replace(path: Path, data: bytes) -> None:
+def _replace(path: Path, data: Iterable[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     # In a folder that git ignores, since a kill leaves it behind.
     with tempfile.TemporaryDirectory(".tmp", ".evalgate-", path.parent) as folder:
         make_ignored_folder(Path(folder))
         partial = Path(folder, "partial")
         with partial.open("wb") as file:
-            file.write(data)
+            file.writelines(data)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

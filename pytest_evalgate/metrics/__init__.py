@@ -1,24 +1,29 @@
 """Built-in metrics. A factory only records its settings, so it is cheap to call in a marker."""
 
-from pytest_evalgate.metrics.answers import contains, exact_match, token_f1
-from pytest_evalgate.metrics.formats import json_schema, regex
-from pytest_evalgate.metrics.judged.criteria import judged_refusal, rubric
-from pytest_evalgate.metrics.judged.rag import (
-    answer_correctness,
-    answer_relevancy,
-    context_precision,
-    context_recall,
-    faithfulness,
-)
-from pytest_evalgate.metrics.local.factories import (
-    embedding_relevancy,
-    entailment,
-    semantic_similarity,
-)
-from pytest_evalgate.metrics.quantities import numeric
-from pytest_evalgate.metrics.ranking import hit_rate, map, mrr, ndcg, precision, recall
-from pytest_evalgate.metrics.spending import calls, cost, latency, tokens
-from pytest_evalgate.metrics.tools import tool_arguments, tool_order, tools_called
+from typing import TYPE_CHECKING
+
+from pytest_evalgate import _import_on_first_use
+
+if TYPE_CHECKING:
+    from pytest_evalgate.metrics.answers import contains, exact_match, token_f1
+    from pytest_evalgate.metrics.formats import json_schema, regex
+    from pytest_evalgate.metrics.judged.criteria import judged_refusal, rubric
+    from pytest_evalgate.metrics.judged.rag import (
+        answer_correctness,
+        answer_relevancy,
+        context_precision,
+        context_recall,
+        faithfulness,
+    )
+    from pytest_evalgate.metrics.local.factories import (
+        embedding_relevancy,
+        entailment,
+        semantic_similarity,
+    )
+    from pytest_evalgate.metrics.quantities import numeric
+    from pytest_evalgate.metrics.ranking import hit_rate, map, mrr, ndcg, precision, recall
+    from pytest_evalgate.metrics.spending import calls, cost, latency, tokens
+    from pytest_evalgate.metrics.tools import tool_arguments, tool_order, tools_called
 
 __all__ = [
     "answer_correctness",
@@ -51,3 +56,24 @@ __all__ = [
     "tool_order",
     "tools_called",
 ]
+
+_import_on_first_use(
+    globals(),
+    {
+        "answers": ["contains", "exact_match", "token_f1"],
+        "formats": ["json_schema", "regex"],
+        "judged.criteria": ["judged_refusal", "rubric"],
+        "judged.rag": [
+            "answer_correctness",
+            "answer_relevancy",
+            "context_precision",
+            "context_recall",
+            "faithfulness",
+        ],
+        "local.factories": ["embedding_relevancy", "entailment", "semantic_similarity"],
+        "quantities": ["numeric"],
+        "ranking": ["hit_rate", "map", "mrr", "ndcg", "precision", "recall"],
+        "spending": ["calls", "cost", "latency", "tokens"],
+        "tools": ["tool_arguments", "tool_order", "tools_called"],
+    },
+)

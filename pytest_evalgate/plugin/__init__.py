@@ -1,6 +1,8 @@
 """The pytest plugin's entry. It loads in every pytest run, so it imports next to nothing."""
 
-from typing import TYPE_CHECKING
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -33,6 +35,23 @@ _OTHER = (
     ("-csv", "PATH", "write each case's scores as CSV"),
     ("-comment", None, "in GitHub Actions, keep one comment on the pull request up to date"),
 )
+
+
+class _PlainImports:
+    """pytest rewrites the assertions of a plugin's whole package, and so parses each module anew
+    wherever it may keep no bytecode, as in a fresh CI job. This finds ours first, as Python would.
+    """
+
+    @staticmethod
+    def find_spec(name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("pytest_evalgate.") else None
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    sys.meta_path.insert(0, finder := _PlainImports())
+    early_config.add_cleanup(
+        lambda: sys.meta_path.remove(finder) if finder in sys.meta_path else None
+    )
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -2,11 +2,13 @@
 
 import json
 import re
+import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from pytest_evalgate.files.results import keep_last_result
+from pytest_evalgate.files.results import SpooledRecords, keep_last_result
 from pytest_evalgate.gate.verdict import with_findings
 from pytest_evalgate.plugin.orphans import Census, CensusTaker, inventories, upkeep
 from pytest_evalgate.plugin.redact_output import redact_warnings
@@ -41,6 +43,7 @@ class Controller:
         self._pending: dict[str, GateResult] = {}
         self._excused: dict[str, GateResult] = {}
         self._finished: dict[str, GateResult] = {}
+        self._records = SpooledRecords()
         self._reasons: list[str] = []
         self._crashed = False
         self._result: Result | None = None
@@ -65,7 +68,25 @@ class Controller:
         if excuse := vars(report).pop("evalgate_excuse", None):
             self._excused[report.nodeid] = decode(GateResult, json.loads(excuse))
         if result := vars(report).pop("evalgate_result", None):
-            self._finished.setdefault(report.nodeid, decode(GateResult, json.loads(result)))
+            records = vars(report).pop("evalgate_records", None)
+            if report.nodeid not in self._finished:
+                summary = decode(GateResult, json.loads(result))
+                self._finished[report.nodeid] = self._spooled(summary, records)
+
+    def _spooled(self, summary: GateResult, records: str | None) -> GateResult:
+        try:
+            if records:
+                self._records.keep(summary, records)
+        except OSError as error:
+            self._reasons.append(
+                f"the cases' records could not be kept in {tempfile.gettempdir()} "
+                f"({error.strerror}). Make room there, or set TMPDIR."
+            )
+            return replace(summary, runs=None, records_hash=None)
+        return summary
+
+    def pytest_unconfigure(self) -> None:
+        self._records.close()
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         options = vars(self._config.option)
@@ -91,10 +112,10 @@ class Controller:
     def _published(self, result: Result) -> Result:
         paths = output_paths(self._config)
         try:
-            write_files(result, **{f"{kind}_path": path for kind, path in paths.items()})
+            write_files(result, paths, self._records)
         except InputError as error:
             result = make_result(result.gates, [*result.reasons, str(error)], result.warnings)
-        keep_last_result(self._config.invocation_params.dir, result)
+        keep_last_result(self._config.invocation_params.dir, result, self._records)
         self._commands = to_github(result, comment=self._config.getoption("evalgate_comment"))
         return result
 

@@ -10,6 +10,7 @@ from typing import TextIO
 
 import pytest
 
+from pytest_evalgate.files.results import split_off_records
 from pytest_evalgate.gate.verdict import refused_result
 from pytest_evalgate.plugin import is_gate
 from pytest_evalgate.plugin.fixture import (
@@ -25,7 +26,6 @@ from pytest_evalgate.plugin.redact_output import redact_report
 from pytest_evalgate.records.codec import encode
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import GateResult
-from pytest_evalgate.report.junit import junit_properties
 from pytest_evalgate.runner.context import Flags
 from pytest_evalgate.runner.driver import Driver
 
@@ -109,10 +109,14 @@ class Worker:
         # A long run's records are costly to send, so they go only where something will read them.
         keeps_runs = self._flags.outputs or result.fails or (result.runs and result.runs.variants)
         sent = replace(result, expected_failure=expected, runs=result.runs if keeps_runs else None)
+        if sent.runs:
+            sent, vars(report)["evalgate_records"] = split_off_records(sent)
         vars(report)["evalgate_result" if ran else "evalgate_excuse"] = json.dumps(encode(sent))
         if ran:  # a long session need not hold every gate's outputs
             item.stash[RESULT] = replace(ran, runs=None)
         if self._config.getoption("xmlpath", None):
+            from pytest_evalgate.report.junit import junit_properties
+
             item.user_properties += junit_properties(sent)
             report.user_properties = list(item.user_properties)
 

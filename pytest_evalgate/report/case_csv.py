@@ -3,8 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from pytest_evalgate.files.results import IN_THE_RESULT, Records
 from pytest_evalgate.records.result import GateResult, Result
 from pytest_evalgate.report.case_rows import NO_RECORDS, CaseRow, answer, case_rows
 from pytest_evalgate.text.sanitize import escape_ci_commands, one_line
@@ -23,17 +24,24 @@ _CsvValue = str | float | None
 
 
 def case_csv(result: Result) -> str:
+    return "".join(csv_pieces(result))
+
+
+def csv_pieces(result: Result, records: Records = IN_THE_RESULT) -> Iterator[str]:
     """One line for each case of each gate."""
     names = dict.fromkeys(
         spec.name for gate in result.gates if gate.runs for spec in gate.runs.candidate.metrics
     )
     columns = [*_FIRST, *(f"{name}.{part}" for name in names for part in _OF_A_METRIC), *_LAST]
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_inert, columns))
+    yield _BYTE_ORDER_MARK + _lines([columns])
     for gate in result.gates:
-        writer.writerows([_inert(row.get(column)) for column in columns] for row in _rows(gate))
-    return _BYTE_ORDER_MARK + text.getvalue()
+        yield _lines(map(row.get, columns) for row in _rows(records.whole(gate)))
+
+
+def _lines(rows: Iterable[Iterable[_CsvValue]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    return text.getvalue()
 
 
 def _rows(gate: GateResult) -> Iterator[dict[str, _CsvValue]]:

@@ -1,44 +1,40 @@
-"""Sends a result wherever it was asked for. The plugin and the commands share this."""
+"""Sends a result wherever it was asked for. Each format is imported when it is used."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
-from pytest_evalgate.files.results import result_text
+from pytest_evalgate.files.results import IN_THE_RESULT, Records, result_pieces
 from pytest_evalgate.files.text import write_atomically
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import Result
-from pytest_evalgate.report.annotations import annotations, notice
-from pytest_evalgate.report.case_csv import case_csv
-from pytest_evalgate.report.html.render import html_report
-from pytest_evalgate.report.markdown import markdown_report
 
 
 def write_files(
-    result: Result,
-    *,
-    json_path: Path | None = None,
-    html_path: Path | None = None,
-    csv_path: Path | None = None,
-    markdown_path: Path | None = None,
+    result: Result, paths: Mapping[str, Path], records: Records = IN_THE_RESULT
 ) -> None:
-    """Writes all that it can, and then raises one InputError for any that it could not."""
-    wanted: list[tuple[Path | None, Callable[[Result], str]]] = [
-        (json_path, result_text),
-        (html_path, html_report),
-        (csv_path, case_csv),
-        (markdown_path, markdown_report),
-    ]
+    """Writes each format that it can, and then raises one InputError for any that it could not."""
     problems = []
-    for path, render in wanted:
+    for name, path in paths.items():
         try:
-            if path is not None:
-                write_atomically(path, render(result))
+            write_atomically(path, _pieces(name, result, records))
         except InputError as error:
             problems.append(str(error))
     if problems:
         raise InputError(" ".join(problems))
+
+
+def _pieces(name: str, result: Result, records: Records) -> Iterator[str]:
+    if name == "html":
+        from pytest_evalgate.report.html.render import html_pieces
+
+        return html_pieces(result, records)
+    if name == "csv":
+        from pytest_evalgate.report.case_csv import csv_pieces
+
+        return csv_pieces(result, records)
+    return result_pieces(result, records)
 
 
 def on_github() -> bool:
@@ -49,7 +45,9 @@ def to_github(result: Result, *, comment: bool) -> list[str]:
     """Writes the job summary and the comment. Returns the workflow commands to print."""
     if not on_github():
         return []
+    from pytest_evalgate.report.annotations import annotations, notice
     from pytest_evalgate.report.github import GitHubError, append_summary
+    from pytest_evalgate.report.markdown import markdown_report
 
     commands = list(annotations(result))
     try:
@@ -61,7 +59,9 @@ def to_github(result: Result, *, comment: bool) -> list[str]:
 
 def comment_on_github(result: Result) -> list[str]:
     """Returns a notice to print if there could be no comment."""
+    from pytest_evalgate.report.annotations import notice
     from pytest_evalgate.report.github import GitHubError, put_comment
+    from pytest_evalgate.report.markdown import markdown_report
 
     try:
         put_comment(partial(markdown_report, result))

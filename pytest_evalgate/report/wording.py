@@ -25,9 +25,14 @@ _STATUS = {
 
 
 def first_line(gate: GateResult) -> str:
+    return ": ".join(first_line_parts(gate))
+
+
+def first_line_parts(gate: GateResult) -> tuple[str, str]:
+    """The verdict in capitals, and the headline."""
     expected = " (xfail)" if gate.expected_failure and gate.verdict != "pass" else ""
     stop = "." if ". " in gate.headline and gate.headline[-1] not in ".?" else ""
-    return f"{(gate.partial or gate.verdict).upper()}{expected}: {gate.headline}{stop}"
+    return (gate.partial or gate.verdict).upper() + expected, gate.headline + stop
 
 
 def worst_first(gates: Sequence[GateResult]) -> list[GateResult]:

@@ -11,7 +11,7 @@ RESULT = result_of(green(), red(), invalid())
 @pytest.fixture(autouse=True)
 def saved(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    write_files(RESULT, json_path=tmp_path / "result.json")
+    write_files(RESULT, {"json": tmp_path / "result.json"})
 
 
 @pytest.mark.parametrize(
@@ -33,9 +33,9 @@ def test_a_format_is_chosen_by_name_or_by_extension(tmp_path, capsys, name, suff
     assert (tmp_path / f"new/out{suffix}").read_text("utf-8") == printed
 
 
-@pytest.mark.parametrize("name", ["html", "csv", "markdown", "json"])
+@pytest.mark.parametrize("name", ["html", "csv", "json"])
 def test_rendering_later_gives_the_same_file_as_the_run(tmp_path, name):
-    write_files(RESULT, **{f"{name}_path": tmp_path / "direct"})
+    write_files(RESULT, {name: tmp_path / "direct"})
     main(["report", "result.json", "--format", name, "-o", "later"])
     assert (tmp_path / "later").read_bytes() == (tmp_path / "direct").read_bytes()
 
@@ -78,5 +78,5 @@ def test_a_file_that_is_no_result_is_named(tmp_path, capsys, text):
 
 def test_one_path_that_cannot_be_written_does_not_cost_the_others(tmp_path):
     with pytest.raises(InputError, match=r"page\.html.*can't be written"):
-        write_files(RESULT, html_path=tmp_path / "result.json/page.html", csv_path=tmp_path / "c")
+        write_files(RESULT, {"html": tmp_path / "result.json/page.html", "csv": tmp_path / "c"})
     assert (tmp_path / "c").exists()

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from pytest_evalgate.records.metric import MetricSpec
@@ -10,22 +10,66 @@ from pytest_evalgate.records.result import GateResult
 from pytest_evalgate.records.runs import Trial
 from pytest_evalgate.report.case_rows import CaseRow, State, answer
 from pytest_evalgate.text.sanitize import in_lines, one_line
-from pytest_evalgate.text.words import clip, number
+from pytest_evalgate.text.words import clip, count, number
 
 LONGEST_TEXT = 5000
+ALWAYS_WITH_TEXT = 20  # the first page of the table
+
+_Texts = dict[str, list[tuple[str, str]]]
+_LEFT_OUT: _Texts = {"texts": [], "reasons": [], "more": [("Text", "Left out of this page.")]}
 
 # With these escaped, the data can't end its element, or speak to a CI runner if it is printed.
 _ESCAPED = re.compile(r"<|#(?=#)")
 
 
-def cases_json(gate: GateResult, specs: Sequence[MetricSpec], rows: Sequence[CaseRow]) -> str:
-    """Worst first. A score is text, so that it reads as it does in every other report."""
+def cases_json(
+    gate: GateResult, specs: Sequence[MetricSpec], rows: Sequence[CaseRow], room_for_text: int
+) -> tuple[str, str]:
+    """Worst first, and a sentence on any text that was left out.
+
+    A score is text, so that it reads as it does in every other report.
+    """
+    rows = _worst_first(gate, specs, rows)
+    texts = _texts_that_fit(rows, room_for_text)
     data = {
         "signs": [spec.sign for spec in specs],
-        "cases": [_case(row) for row in _worst_first(gate, specs, rows)],
+        "cases": [_figures(row) | texts.get(place, _LEFT_OUT) for place, row in enumerate(rows)],
     }
     text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-    return _ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    cut = [row for place, row in enumerate(rows) if place not in texts]
+    return _ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", text), _what_was_left_out(cut)
+
+
+def _texts_that_fit(rows: Sequence[CaseRow], room: int) -> dict[int, _Texts]:
+    """By place. The cases that a reader would open come first, whatever the table's order."""
+
+    def interest(place: int) -> tuple[bool, bool, bool]:
+        row = rows[place]
+        return place >= ALWAYS_WITH_TEXT, not _needs_a_look(row), row.state == "same"
+
+    kept = {}
+    for place in sorted(range(len(rows)), key=interest):
+        texts = _texts(rows[place])
+        room -= sum(len(text) for pairs in texts.values() for _, text in pairs)
+        if room < 0 and place >= ALWAYS_WITH_TEXT:
+            break
+        kept[place] = texts
+    return kept
+
+
+def _needs_a_look(row: CaseRow) -> bool:
+    return row.state in ("worse", "mixed") or bool(_flags(row))
+
+
+def _what_was_left_out(cut: Sequence[CaseRow]) -> str:
+    if not cut:
+        return ""
+    worse = sum(row.state in ("worse", "mixed") for row in cut)
+    return (
+        f"To keep this page small, it has only the scores of {count(len(cut), 'case')}, "
+        f"{f'{worse:,}' if worse else 'none'} of which got worse. Search does not see their text. "
+        "--evalgate-csv=PATH writes all of it."
+    )
 
 
 def _worst_first(
@@ -43,36 +87,38 @@ def _worst_first(
     return sorted(rows, key=rank)
 
 
-def _case(row: CaseRow) -> Mapping[str, object]:
+def _flags(row: CaseRow) -> list[str]:
     case, now = row.case, row.after
-    texts = {
-        "Asked": case.question,
-        "Before": _outcome(row.before),
-        "Now": _outcome(now),
-    }
-    more = {
-        "Expected": "\n".join(case.expected),
-        "Group": case.group,
-        "Tags": ", ".join(case.tags),
-    }
     flags = {
         "must pass": case.must_pass,
         "refused": now and now.refused,
         "error": now and (case.errored or now.metric_errors),
     }
+    return [flag for flag, raised in flags.items() if raised]
+
+
+def _figures(row: CaseRow) -> dict[str, object]:
     return {
-        "id": one_line(case.id),
-        "line": case.line,
+        "id": one_line(row.case.id),
+        "line": row.case.line,
         "state": row.state,
-        "flags": [flag for flag, raised in flags.items() if raised],
-        "tags": list(map(one_line, case.tags)),
+        "flags": _flags(row),
+        "tags": list(map(one_line, row.case.tags)),
         "scores": [
             [number(s.before), number(s.after), number(s.change, signed=True)]
             for s in row.scores.values()
         ],
-        "texts": [[label, _text(text)] for label, text in texts.items() if text is not None],
-        "reasons": [[one_line(label), _text(text)] for label, text in _reasons(now)],
-        "more": [[label, _text(text)] for label, text in more.items() if text],
+    }
+
+
+def _texts(row: CaseRow) -> _Texts:
+    case, now = row.case, row.after
+    texts = {"Asked": case.question, "Before": _outcome(row.before), "Now": _outcome(now)}
+    more = {"Expected": "\n".join(case.expected), "Group": case.group, "Tags": ", ".join(case.tags)}
+    return {
+        "texts": [(label, _text(text)) for label, text in texts.items() if text is not None],
+        "reasons": [(one_line(label), _text(text)) for label, text in _reasons(now)],
+        "more": [(label, _text(text)) for label, text in more.items() if text],
     }
 
 

@@ -2,11 +2,14 @@
 
 import base64
 import hashlib
+from collections.abc import Iterator
 from importlib.resources import files
 from typing import Any
 
+import jinja2
 from markupsafe import Markup, escape
 
+from pytest_evalgate.files.results import IN_THE_RESULT, Records
 from pytest_evalgate.records.result import GateResult, Result
 from pytest_evalgate.report import figures, wording
 from pytest_evalgate.report.case_rows import NO_RECORDS, case_rows
@@ -15,9 +18,22 @@ from pytest_evalgate.report.html.cases import cases_json
 from pytest_evalgate.report.wording import has_changes
 from pytest_evalgate.text.sanitize import one_line
 
+# Characters of the cases' text on one page. A red gate gets a larger share of them.
+ROOM_FOR_TEXT = 10_000_000
+SHARES_OF_A_RED_GATE = 5
+
 
 def html_report(result: Result) -> str:
-    import jinja2
+    return "".join(html_pieces(result))
+
+
+def html_pieces(result: Result, records: Records = IN_THE_RESULT) -> Iterator[str]:
+    def shares(gate: GateResult) -> int:
+        return SHARES_OF_A_RED_GATE if gate.fails else 1
+
+    def body_of(gate: GateResult) -> dict[str, Any]:
+        room = ROOM_FOR_TEXT * shares(gate) // sum(map(shares, result.gates))
+        return _body(records.whole(gate), room)
 
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "page"),
@@ -30,11 +46,12 @@ def html_report(result: Result) -> str:
     )
     templates.globals["lines"] = plots.lines
     style, script = _asset("page.css") + _asset("figures.css"), _asset("cases.js")
-    return templates.get_template("page.html").render(
+    return templates.get_template("page.html").generate(
         result=result,
         standing=wording.overall_standing(result),
         tally=wording.tally(result),
-        views=[_view(gate) for gate in wording.red_first(result)],
+        heads=[_head(gate) for gate in wording.red_first(result)],
+        body_of=body_of,
         style=Markup(style),
         script=Markup(script),
         style_hash=_hash(style),
@@ -58,17 +75,19 @@ def _hash(source: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
 
 
-def _view(gate: GateResult) -> dict[str, Any]:
+def _head(gate: GateResult) -> dict[str, Any]:
+    word, headline = wording.first_line_parts(gate)
+    return {"gate": gate, "standing": wording.standing(gate), "word": word, "headline": headline}
+
+
+def _body(gate: GateResult, room_for_text: int) -> dict[str, Any]:
     specs = gate.runs.candidate.metrics if gate.runs else ()
     rows = list(case_rows(gate))
     compared = {metric.name for metric in gate.metrics if metric.n and has_changes(gate)}
     said = [(f, text) for f in gate.findings if (text := wording.remainder(f, gate))]
-    word, _, headline = wording.first_line(gate).partition(": ")
+    cases, without_text = cases_json(gate, specs, rows, room_for_text)
     return {
         "gate": gate,
-        "standing": wording.standing(gate),
-        "word": word,
-        "headline": headline,
         "reasons": [(f, text) for f, text in said if f.decides],
         "notes": [(f, text) for f, text in said if not f.decides],
         "next": wording.next_steps(gate),
@@ -77,6 +96,7 @@ def _view(gate: GateResult) -> dict[str, Any]:
         "spreads": [plots.spread(spec, rows) for spec in specs if spec.name in compared],
         "sections": figures.further_sections(gate),
         "specs": specs,
-        "cases": Markup(cases_json(gate, specs, rows)) if rows else None,
+        "cases": Markup(cases) if rows else None,
+        "without_text": without_text,
         "no_cases": NO_RECORDS,
     }
