@@ -1,5 +1,6 @@
 """Baselines whose gate is gone: listed, pruned on request, and never dropped without a reason."""
 
+import json
 import os
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,13 +15,21 @@ from pytest_evalgate.baseline.file import (
     baseline_name,
     baseline_owner,
 )
-from pytest_evalgate.baseline.removed import REMOVED, parse_removed, read_removed, write_removed
 from pytest_evalgate.baseline.snapshot import Snapshot, snapshot
 from pytest_evalgate.files.git import commit_of
 from pytest_evalgate.files.project import root_around
-from pytest_evalgate.files.text import file_error, shown
+from pytest_evalgate.files.text import (
+    check_format,
+    file_error,
+    parse_json,
+    read_text,
+    shown,
+    write_atomically,
+)
 from pytest_evalgate.text.words import count, listing
 
+REMOVED = "removed.json"  # the gates that were removed on purpose, each with its reason
+REMOVED_FORMAT = 1
 _HEAD_BYTES = 65_536
 
 Owner = tuple[str, str]  # a gate's id, and its test
@@ -188,3 +197,24 @@ def prune(found: Inventory) -> Iterator[str]:
                 problem = f"the file can't be deleted ({error.strerror})"
                 raise file_error(file, None, f"{problem}. Check its permissions.") from None
             yield f"Deleted {shown(file)}, whose test is gone."
+
+
+def parse_removed(text: str, path: Path) -> dict[str, str]:
+    data = parse_json(text, path)
+    check_format(data, REMOVED_FORMAT, text, path)
+    gates = data.get("gates") if isinstance(data, dict) else None
+    if not isinstance(gates, dict) or not all(isinstance(r, str) and r for r in gates.values()):
+        problem = '"gates" must give a reason for each id'
+        raise file_error(path, 1, f"{problem}. Restore the file from git.")
+    return gates
+
+
+def read_removed(folder: Path) -> dict[str, str]:
+    path = folder / REMOVED
+    return parse_removed(read_text(path), path) if path.exists() else {}
+
+
+def write_removed(folder: Path, reasons: Mapping[str, str]) -> None:
+    gates = dict(sorted(reasons.items()))
+    text = json.dumps({"format": REMOVED_FORMAT, "gates": gates}, indent=1, ensure_ascii=False)
+    write_atomically(folder / REMOVED, text + "\n")

@@ -24,13 +24,6 @@ _Change = tuple[ArmRun | None, ArmRun | None]
 _UNSET = object()
 
 
-def changed_settings(runs: GateRuns) -> list[str]:
-    if runs.baseline is None:
-        return []
-    old, new = runs.baseline.config, runs.candidate.config
-    return [name for name in {**new, **old} if not _same(old, new, name)]
-
-
 def _same(one: Mapping[str, Any], other: Mapping[str, Any], name: str) -> bool:
     return bool(one.get(name, _UNSET) == other.get(name, _UNSET))
 

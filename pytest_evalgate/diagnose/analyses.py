@@ -1,20 +1,12 @@
-"""Says what broke, from a gate's per-case records alone."""
+"""Runs each analysis that a gate's records allow. The others are not even imported."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 
-from pytest_evalgate.diagnose.ablation import ablations, changed_settings
-from pytest_evalgate.diagnose.attribution import attribution
-from pytest_evalgate.diagnose.configs import contrasts, named_configs
-from pytest_evalgate.diagnose.factors import grids
-from pytest_evalgate.diagnose.ledger import ledger
-from pytest_evalgate.diagnose.slices import chosen_tags, collapse_findings, slices
-from pytest_evalgate.gate.regression import compare_all, regressed_names
-from pytest_evalgate.gate.sample import samples_between
 from pytest_evalgate.gate.verdict import with_findings
-from pytest_evalgate.records.diagnosis import Diagnosis, Slice
+from pytest_evalgate.records.case import supplied
+from pytest_evalgate.records.diagnosis import Diagnosis
 from pytest_evalgate.records.result import GateResult, Kind
-from pytest_evalgate.records.runs import ArmRun, GateRuns
+from pytest_evalgate.records.runs import GateRuns
 from pytest_evalgate.records.settings import Settings
 
 
@@ -24,41 +16,47 @@ def diagnose(gate: GateResult, settings: Settings) -> GateResult:
     if runs is None:
         return gate
     # Resampling every slice and cell would be slow, and too eager on the small ones.
-    settings = replace(settings, test="t", margin=None)
+    settings, cases = replace(settings, test="t", margin=None), runs.candidate.cases
     regressed = [m.name for m in gate.metrics if m.gated and m.status == "regressed"]
-    reference = reference_run(runs, settings.reference)
-    sliced, tags_left_out = _slices(runs.candidate, reference, regressed, settings)
-    diagnosis = Diagnosis(
-        reference=settings.reference,
-        changed=changed_settings(runs),
-        ledger=ledger(runs.candidate, reference),
-        slices=sliced,
-        tags_left_out=tags_left_out,
-        contrasts=contrasts(runs, settings),
-        grids=grids(runs, settings),
-        ablations=ablations(runs, gate.metrics, settings),
-        attribution=attribution(runs, regressed, settings) if settings.attribution else None,
-    )
-    nothing = Diagnosis(changed=[], slices=[], contrasts=[], grids=[], ablations=[])
-    gate = replace(gate, diagnosis=None if diagnosis == nothing else diagnosis)
+    name = settings.reference
+    reference = runs.baseline if name is None else runs.named_configs.get(name)
+    found, warnings = Diagnosis(reference=name, changed=_changed_settings(runs)), []
+    if any(case.relevant for case in cases):
+        from pytest_evalgate.diagnose.ledger import ledger
+
+        found = replace(found, ledger=ledger(runs.candidate, reference))
+    if reference and any(case.tags for case in cases):
+        from pytest_evalgate.diagnose.slices import collapse_findings, slices_between
+
+        slices, left_out = slices_between(reference, runs.candidate, regressed, settings)
+        found = replace(found, slices=slices, tags_left_out=left_out)
+        warnings = collapse_findings(slices, name)
+    if runs.variants:
+        from pytest_evalgate.diagnose.ablation import ablations
+        from pytest_evalgate.diagnose.configs import contrasts
+        from pytest_evalgate.diagnose.factors import grids
+
+        found = replace(
+            found,
+            contrasts=contrasts(runs, settings),
+            grids=grids(runs, settings),
+            ablations=ablations(runs, gate.metrics, settings),
+        )
+    outputs = (trial.output for case in cases for trial in case.trials if trial.output)
+    if settings.attribution and any(o.text is not None and supplied(o.contexts) for o in outputs):
+        from pytest_evalgate.diagnose.attribution import attribution
+
+        found = replace(found, attribution=attribution(runs, regressed, settings))
+    says_something = any(getattr(found, part.name) for part in fields(found))
+    gate = replace(gate, diagnosis=found if says_something else None)
     kept = [finding for finding in gate.findings if finding.kind is not Kind.COLLAPSED_SLICE]
-    warnings = collapse_findings(sliced, settings.reference)
     if warnings or len(kept) < len(gate.findings):
         return with_findings(replace(gate, findings=kept), warnings)
     return gate
 
 
-def reference_run(runs: GateRuns, name: str | None) -> ArmRun | None:
-    return runs.baseline if name is None else named_configs(runs).get(name)
-
-
-def _slices(
-    run: ArmRun, reference: ArmRun | None, regressed: Sequence[str], settings: Settings
-) -> tuple[list[Slice], int]:
-    tags, left_out = chosen_tags(run, settings.gated_slices)
-    if not tags or reference is None:
-        return [], 0
-    gated = [spec for spec in run.metrics if not spec.advisory]
-    samples = samples_between(reference, run, gated, settings)
-    fallen = regressed if settings.reference is None else regressed_names(compare_all(samples))
-    return slices(samples, tags, fallen), left_out
+def _changed_settings(runs: GateRuns) -> list[str]:
+    if runs.baseline is None:
+        return []
+    old, new = runs.baseline.config, runs.candidate.config
+    return [name for name in {**new, **old} if old.get(name, ...) != new.get(name, ...)]

@@ -34,14 +34,8 @@ LABEL_MEANINGS: dict[Label, str] = {
 _PRECEDENCE: tuple[Label, ...] = ("RETRIEVAL_MISS", "HALLUCINATION", "REFUSAL", "OK", "UNKNOWN")
 
 
-def attribution(
-    runs: GateRuns, regressed: Collection[str], settings: Settings
-) -> Attribution | None:
-    cases = runs.candidate.cases
-    outputs = (trial.output for case in cases for trial in case.trials if trial.output)
-    if not any(output.text is not None and supplied(output.contexts) for output in outputs):
-        return None
-    labels = {case.id: case_label(case) for case in cases}
+def attribution(runs: GateRuns, regressed: Collection[str], settings: Settings) -> Attribution:
+    labels = {case.id: case_label(case) for case in runs.candidate.cases}
     counts = Counter(labels.values())
     return Attribution(
         counts={label: counts[label] for label in get_args(Label)},

@@ -14,12 +14,8 @@ from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.text.sections import Section
 
 
-def named_configs(runs: GateRuns) -> dict[str, ArmRun]:
-    return {variant.name: variant.run for variant in runs.variants if variant.kind == "config"}
-
-
 def contrasts(runs: GateRuns, settings: Settings) -> list[Contrast]:
-    configs, reference = named_configs(runs), settings.reference
+    configs, reference = runs.named_configs, settings.reference
 
     def contrast(
         config: str | None, after: ArmRun, against: str | None, before: ArmRun

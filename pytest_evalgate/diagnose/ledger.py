@@ -17,7 +17,7 @@ from pytest_evalgate.records.diagnosis import (
 )
 from pytest_evalgate.records.runs import ArmRun, CaseRun, mean
 from pytest_evalgate.text.sections import Section
-from pytest_evalgate.text.words import number
+from pytest_evalgate.text.words import number, queries
 
 DEFAULT_K = 10
 TIE = 1e-9
@@ -153,10 +153,6 @@ def class_name(kind: LedgerClass, k: int) -> str:
         "tied": "tied",
         "no_reference": "hit, with nothing to compare",
     }[kind]
-
-
-def queries(n: int) -> str:
-    return "1 query" if n == 1 else f"{n:,} queries"
 
 
 def ledger_section(ledger: Ledger, reference: str) -> Section:

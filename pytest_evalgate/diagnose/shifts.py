@@ -6,7 +6,6 @@ from typing import Any
 from pytest_evalgate.gate.regression import Comparison
 from pytest_evalgate.gate.sample import Sample
 from pytest_evalgate.records.diagnosis import (
-    Diagnosis,
     Effect,
     Shift,
 )
@@ -60,10 +59,6 @@ def shift_of(comparison: Comparison) -> Shift:
         ci_high=high,
         p_value=sample.p_value if sample.enough else None,
     )
-
-
-def reference_name(diagnosis: Diagnosis) -> str:
-    return diagnosis.reference or "the baseline"
 
 
 def _interval_text(of: Shift | Effect) -> str:

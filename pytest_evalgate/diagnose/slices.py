@@ -10,15 +10,16 @@ from pytest_evalgate.diagnose.shifts import (
     change_cells,
     corrected_shifts,
     part_of,
-    reference_name,
 )
-from pytest_evalgate.gate.sample import Sample
+from pytest_evalgate.gate.regression import compare_all, regressed_names
+from pytest_evalgate.gate.sample import Sample, samples_between
 from pytest_evalgate.records.diagnosis import (
     Diagnosis,
     Slice,
 )
 from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.records.runs import ArmRun
+from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.text.sections import Section
 from pytest_evalgate.text.words import clip, count, interval, listing, number
 
@@ -26,7 +27,18 @@ MOST_TAGS = 100
 COLLAPSE = 0.1  # of the metric's range
 
 
-def chosen_tags(run: ArmRun, gated: Collection[str]) -> tuple[set[str], int]:
+def slices_between(
+    reference: ArmRun, run: ArmRun, regressed: Sequence[str], settings: Settings
+) -> tuple[list[Slice], int]:
+    """The slices, and how many tags were left out."""
+    tags, left_out = _chosen_tags(run, settings.gated_slices)
+    gated = [spec for spec in run.metrics if not spec.advisory]
+    samples = samples_between(reference, run, gated, settings)
+    fallen = regressed if settings.reference is None else regressed_names(compare_all(samples))
+    return _slices(samples, tags, fallen), left_out
+
+
+def _chosen_tags(run: ArmRun, gated: Collection[str]) -> tuple[set[str], int]:
     """The commonest tags and the gated ones, and how many others there are."""
     sizes = Counter(tag for case in run.cases for tag in set(case.tags))
     commonest = sorted(sizes, key=lambda tag: (-sizes[tag], tag))[:MOST_TAGS]
@@ -34,7 +46,7 @@ def chosen_tags(run: ArmRun, gated: Collection[str]) -> tuple[set[str], int]:
     return tags, len(sizes) - len(tags)
 
 
-def slices(samples: Sequence[Sample], tags: set[str], fallen: Collection[str]) -> list[Slice]:
+def _slices(samples: Sequence[Sample], tags: set[str], fallen: Collection[str]) -> list[Slice]:
     """`fallen` names the metrics whose own mean shows a drop, and so hides none."""
     parts = [(tag, whole, part) for whole in samples for tag, part in _parts(whole, tags)]
     shifts = corrected_shifts([part for _, _, part in parts], _cautious_p)
@@ -95,7 +107,7 @@ def slice_sections(diagnosis: Diagnosis, level: str) -> Iterator[Section]:
         own = [one for one in diagnosis.slices if one.shift.metric == metric]
         own.sort(key=lambda s: (not s.collapsed, not s.gated, s.shift.status != "worse"))
         yield Section(
-            title=f"Slices of {metric}, against {reference_name(diagnosis)}",
+            title=f"Slices of {metric}, against {diagnosis.reference_name}",
             sentences=sentences,
             header=["Tag", "Cases", "Change", level, "Got worse", ""],
             rows=list(map(_slice_row, own)),

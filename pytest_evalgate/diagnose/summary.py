@@ -5,19 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from pytest_evalgate.diagnose.ablation import ablation_section
-from pytest_evalgate.diagnose.attribution import attribution_section, review_sentence
-from pytest_evalgate.diagnose.configs import config_sections
-from pytest_evalgate.diagnose.factors import grid_sections
-from pytest_evalgate.diagnose.ledger import ledger_section, queries
-from pytest_evalgate.diagnose.shifts import reference_name
-from pytest_evalgate.diagnose.slices import slice_sections
 from pytest_evalgate.records.diagnosis import Ablation, Attribution, Diagnosis, Label, Shift
 from pytest_evalgate.records.result import GateResult
 from pytest_evalgate.text.layout import MARGIN, Line, labelled
 from pytest_evalgate.text.sanitize import one_line
 from pytest_evalgate.text.sections import Section, section_lines
-from pytest_evalgate.text.words import clip, count, listing, number
+from pytest_evalgate.text.words import clip, count, listing, number, queries
 
 STUDY_ROWS = 16
 
@@ -32,15 +25,29 @@ def diagnosis_sections(gate: GateResult) -> list[Section]:
 
 def table_sections(diagnosis: Diagnosis, alpha: float) -> Iterator[Section]:
     level = f"{100 * (1 - alpha):.4g}% interval"
-    yield from (ablation_section(ablation, level) for ablation in diagnosis.ablations)
+    if diagnosis.ablations:
+        from pytest_evalgate.diagnose.ablation import ablation_section
+
+        yield from (ablation_section(ablation, level) for ablation in diagnosis.ablations)
     if diagnosis.ledger:
-        yield ledger_section(diagnosis.ledger, reference_name(diagnosis))
-    yield from config_sections(diagnosis, level)
-    for grid in diagnosis.grids:
-        yield from grid_sections(grid, level)
+        from pytest_evalgate.diagnose.ledger import ledger_section
+
+        yield ledger_section(diagnosis.ledger, diagnosis.reference_name)
+    if diagnosis.contrasts or diagnosis.grids:
+        from pytest_evalgate.diagnose.configs import config_sections
+        from pytest_evalgate.diagnose.factors import grid_sections
+
+        yield from config_sections(diagnosis, level)
+        for grid in diagnosis.grids:
+            yield from grid_sections(grid, level)
     if diagnosis.attribution:
+        from pytest_evalgate.diagnose.attribution import attribution_section
+
         yield attribution_section(diagnosis.attribution)
-    yield from slice_sections(diagnosis, level)
+    if diagnosis.slices:
+        from pytest_evalgate.diagnose.slices import slice_sections
+
+        yield from slice_sections(diagnosis, level)
 
 
 def lead_lines(gate: GateResult) -> Iterator[Line]:
@@ -121,7 +128,7 @@ def _leads(gate: GateResult, diagnosis: Diagnosis) -> Iterator[Lead]:
         yield Lead(
             "Ranking",
             f"{queries(ledger.losses)} lost and {ledger.wins:,} won against "
-            f"{reference_name(diagnosis)}. Now {ledger.counts.get('no_candidate', 0):,} of "
+            f"{diagnosis.reference_name}. Now {ledger.counts.get('no_candidate', 0):,} of "
             f"{ledger.n:,} have no relevant candidate, and {ledger.counts.get('below_k', 0):,} "
             f"have one but none in the top {ledger.k}.",
         )
@@ -189,6 +196,8 @@ def _settings_cause(ablation: Ablation, metric: str, culprits: list[str]) -> str
 
 
 def _stage(attribution: Attribution) -> str:
+    from pytest_evalgate.diagnose.attribution import review_sentence
+
     worse = attribution.among_worse
     order = sorted((label for label in worse if worse[label]), key=lambda label: -worse[label])
     parts = [f"{worse[label]:,} {_STAGES[label]}" for label in order]

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalgate.files import case_fields
-from pytest_evalgate.files.beir import read_beir
 from pytest_evalgate.files.formats import given_table, listed, read_table
 from pytest_evalgate.files.table import (
     CellError,
@@ -79,6 +78,8 @@ def load_cases(
     path = (root / source).absolute() if isinstance(source, str | os.PathLike) else None
     ready: set[int] = set()  # positions of Case objects, to which `columns` does not apply
     if path and path_is_folder(path):
+        from pytest_evalgate.files.beir import read_beir
+
         table = read_beir(path, "test" if split is None else split)
     elif path:
         table = read_table(path, header_names(columns))

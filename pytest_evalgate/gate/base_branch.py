@@ -7,7 +7,7 @@ from pytest_evalgate.gate.pairing import LEAST_KEPT, comparable, pair_cases
 from pytest_evalgate.gate.regression import Comparison, movement, run_tests
 from pytest_evalgate.gate.sensitivity import lost_score_findings
 from pytest_evalgate.records.result import Finding, Kind
-from pytest_evalgate.records.runs import ArmRun, GateRuns
+from pytest_evalgate.records.runs import ArmRun, Base, GateRuns
 from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.text.words import count, listing, number
 
@@ -81,9 +81,8 @@ def losses(before: ArmRun, after: ArmRun, not_run: Sequence[str] = ()) -> list[s
     return lost
 
 
-def base_findings(runs: GateRuns, settings: Settings) -> Iterator[Finding]:
-    base, own = runs.base, runs.baseline
-    if base is None or own is None:
+def base_findings(runs: GateRuns, base: Base, settings: Settings) -> Iterator[Finding]:
+    if (own := runs.baseline) is None:
         return
     theirs = base.run or own
     if base.accepted is not None:
@@ -106,10 +105,8 @@ def loss_findings(theirs: ArmRun, runs: GateRuns, ref: str) -> Iterator[Finding]
         )
 
 
-def anchor_findings(runs: GateRuns) -> Iterator[Finding]:
-    anchor, run = runs.anchor, runs.candidate
-    if anchor is None:
-        return
+def anchor_findings(runs: GateRuns, anchor: ArmRun) -> Iterator[Finding]:
+    run = runs.candidate
     paired = len(pair_cases(anchor, run).pairs) + len(runs.not_run)
     unguarded = [s.name for s in run.metrics if not s.advisory and not comparable(s, anchor)]
     if unguarded or paired < LEAST_KEPT * len(anchor.cases):

@@ -125,7 +125,8 @@ def decide(
 
     share = last_share(runs.looks)
     found = against(runs.candidate if recording else runs.baseline, share)
-    history = [*base_findings(runs, settings), *anchor_findings(runs)]
+    history = list(base_findings(runs, runs.base, settings)) if runs.base else []
+    history += anchor_findings(runs, runs.anchor) if runs.anchor else []
     if runs.not_run:
         return _result(gate_id, found, [*_of_a_part(found), *history], settings, recording)
     base, own, anchor, slight = runs.base, runs.baseline, runs.anchor, share * SECOND_TEST

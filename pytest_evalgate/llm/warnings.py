@@ -1,6 +1,7 @@
 """What the model calls of a run gave cause to tell the user."""
 
 import re
+from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_evalgate.llm.reply import Reply
@@ -11,10 +12,10 @@ _AT_LEAST_A_TOKEN = re.compile(r"[A-Za-z]{2,}|[\u3040-\u9fff]{1,3}")
 _SMALLEST_CONTEXT = 500
 
 
+@dataclass(slots=True)
 class ModelWarnings:
-    def __init__(self) -> None:
-        self.findings: dict[str, Finding] = {}
-        self.served: dict[str, set[str]] = {}
+    findings: dict[str, Finding] = field(default_factory=dict)
+    served: dict[str, set[str]] = field(default_factory=dict)  # by the model that was asked for
 
     def warn(self, what: str, advice: str, level: Level = "warning") -> None:
         self.findings.setdefault(what, Finding.of(level, Kind.MODEL_CALLS, what, advice))

@@ -11,7 +11,6 @@ import pytest
 from pytest_evalgate.files.results import SpooledRecords, keep_last_result
 from pytest_evalgate.gate.verdict import with_findings
 from pytest_evalgate.plugin.orphans import Census, CensusTaker, inventories, upkeep
-from pytest_evalgate.plugin.redact_output import redact_warnings
 from pytest_evalgate.plugin.worker import shared_name
 from pytest_evalgate.records.codec import decode
 from pytest_evalgate.records.errors import InputError
@@ -19,6 +18,7 @@ from pytest_evalgate.records.result import Finding, GateResult, Kind, Result, ma
 from pytest_evalgate.report.publish import to_github, write_files
 from pytest_evalgate.report.terminal import terminal_report
 from pytest_evalgate.runner.context import Flags
+from pytest_evalgate.text.sanitize import safe_to_print
 
 _FORMATS = ("json", "html", "csv")
 MOST_GATES_WITHOUT_SHARING = 3
@@ -94,7 +94,7 @@ class Controller:
             return
         if session.exitstatus == pytest.ExitCode.USAGE_ERROR:
             return
-        redact_warnings(self._config)
+        _redact_warnings(self._config)
         gates = _without_clashes(list((self._pending | self._excused | self._finished).values()))
         reasons, remarks = list(dict.fromkeys(self._reasons)), list[str]()
         if not reasons and session.exitstatus != pytest.ExitCode.INTERRUPTED:
@@ -165,3 +165,9 @@ def output_paths(config: pytest.Config) -> dict[str, Path]:
         if path.is_dir() or path.suffix == ".py":  # a forgotten value takes the next argument
             raise pytest.UsageError(f"{option} needs a file to write, not {given!r}: {option}=PATH")
     return paths
+
+
+def _redact_warnings(config: pytest.Config) -> None:
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    for warning in reporter.stats.get("warnings", ()) if reporter else ():
+        warning.message = safe_to_print(warning.message)

@@ -22,12 +22,12 @@ from pytest_evalgate.plugin.fixture import (
     root_of,
 )
 from pytest_evalgate.plugin.orphans import CensusTaker
-from pytest_evalgate.plugin.redact_output import redact_report
 from pytest_evalgate.records.codec import encode
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import GateResult
 from pytest_evalgate.runner.context import Flags
 from pytest_evalgate.runner.driver import Driver
+from pytest_evalgate.text.sanitize import safe_to_print
 
 _FIXTURE_USED = pytest.StashKey[bool]()
 
@@ -95,7 +95,7 @@ class Worker:
             vars(report)["evalgate_census"] = json.dumps(encode(self._taker.census))
         if self._in_test_body or not (is_gate(item) or _FIXTURE_USED in item.stash):
             return report
-        redact_report(report)
+        _redact_output(report)
         if report.when == "call" or (report.when == "setup" and not report.passed):
             self._attach(item, report)
         return report
@@ -153,3 +153,9 @@ def _terminal(config: pytest.Config) -> TextIO | None:
     return os.fdopen(
         os.dup(sys.stdout.fileno()), "w", encoding=sys.stdout.encoding, errors="replace"
     )
+
+
+def _redact_output(report: pytest.TestReport) -> None:
+    report.sections = [(title, safe_to_print(text)) for title, text in report.sections]
+    if report.failed and (safe := safe_to_print(report.longreprtext)) != report.longreprtext:
+        report.longrepr = safe

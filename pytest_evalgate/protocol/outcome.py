@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from pytest_evalgate.diagnose.configs import named_configs
 from pytest_evalgate.gate.pairing import pair_cases
 from pytest_evalgate.gate.sample import Sample, paired_sample
 from pytest_evalgate.gate.verdict import with_findings
@@ -19,7 +18,7 @@ from pytest_evalgate.text.words import count
 def with_study(gate: GateResult, study: Study, settings: Settings) -> GateResult:
     if gate.partial or gate.runs is None:
         return replace(gate, study=study)
-    run, terms, arms = gate.runs.candidate, study.terms, named_configs(gate.runs)
+    run, terms, arms = gate.runs.candidate, study.terms, gate.runs.named_configs
     references = {name: arms[name] for name in terms.references if name in arms}
     gate = with_findings(gate, list(_outages(references, terms, settings)))
     # A run that stopped early has no reference arms.

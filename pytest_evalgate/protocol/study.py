@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_evalgate.baseline.recording import old_baseline
-from pytest_evalgate.diagnose.configs import named_configs
 from pytest_evalgate.files.git import commit_of
 from pytest_evalgate.files.project import in_repository
 from pytest_evalgate.files.text import file_error, shown
@@ -190,5 +189,5 @@ def _against_reference(job: Job, study: Study, collected: Collected) -> Collecte
         what = f"the gate's baseline holds {count(len(seen), 'case')} of the confirmation split"
         advice = "They were run before, so this is no test on fresh cases."
         findings.append(Finding.of("warning", Kind.CONFIRMATION_SPLIT, what, advice))
-    reference = named_configs(collected.runs).get(study.terms.references[0])
+    reference = collected.runs.named_configs.get(study.terms.references[0])
     return collected._replace(runs=replace(collected.runs, baseline=reference), findings=findings)

@@ -157,3 +157,7 @@ class Diagnosis:
     grids: Sequence[Grid] = ()
     ablations: Sequence[Ablation] = ()
     attribution: Attribution | None = None
+
+    @property
+    def reference_name(self) -> str:
+        return self.reference or "the baseline"

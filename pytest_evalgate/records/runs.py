@@ -130,6 +130,10 @@ class GateRuns:
         return [self.candidate, *(control.run for control in self.controls)]
 
     @property
+    def named_configs(self) -> dict[str, ArmRun]:
+        return {variant.name: variant.run for variant in self.variants if variant.kind == "config"}
+
+    @property
     def from_score_files(self) -> bool:
         return self.responded is None
 

@@ -1,5 +1,6 @@
 """Makes users' and models' text safe to show or store: no API key, control code or CI command."""
 
+import os
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -71,3 +72,8 @@ def _secret_values(table: Mapping[Any, Any]) -> list[str]:
         elif isinstance(value, str) and _SECRET_NAME.search(str(name)):
             found += [value.strip()] if len(value.strip()) >= _SHORTEST_SECRET else []
     return found
+
+
+def safe_to_print(text: str) -> str:
+    """For what pytest prints again from a task."""
+    return escape_ci_commands(redactor(os.environ)(text))

@@ -53,3 +53,7 @@ def money_text(money: float | None) -> str:
         return "-"
     decimals = 1 - math.floor(math.log10(money)) if 0 < money < 0.1 else 2  # two digits that matter
     return f"{money:,.{decimals}f}"
+
+
+def queries(n: int) -> str:
+    return "1 query" if n == 1 else f"{n:,} queries"
