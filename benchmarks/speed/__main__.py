@@ -7,10 +7,12 @@ from benchmarks.speed.environments import PEERS
 
 MEASURES = {
     "throughput": measures.throughput,
+    "fresh": measures.fresh_ci,
     "async": measures.async_overhead,
     "start": measures.start_up,
     "stopping": measures.early_stopping,
     "growth": measures.growth,
+    "gates": measures.many_gates,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")

@@ -12,7 +12,7 @@ from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from benchmarks.speed.environments import OURS, Process, run
+from benchmarks.speed.environments import OURS, Process, python_of, run
 
 WORKLOADS = Path(__file__).with_name("workloads")
 PYTEST = ("-m", "pytest", "-q")
@@ -78,8 +78,31 @@ def throughput() -> Iterator[Row]:
     typical = {tool: _typical(tool, processes) for tool, processes in done.items()}
     ours = typical.pop(OURS)
     fastest = min(typical, key=lambda tool: typical[tool].seconds)
-    yield Row(f"Time, against {fastest}", ours.seconds / typical[fastest].seconds, 1 / 3)
+    yield Row(f"Time, against {fastest}", _ratio(done[OURS], done[fastest]), 1 / 3)
     yield Row(f"Memory, against {fastest}", ours.mebibytes / typical[fastest].mebibytes, 1)
+
+
+def _ratio(ours: list[Process], theirs: list[Process]) -> float:
+    """Round by round, since the machine drifts."""
+    return median(a.seconds / b.seconds for a, b in zip(ours, theirs, strict=True))
+
+
+def fresh_ci() -> Iterator[Row]:
+    print("With no bytecode but pip's: 10,000 instant cases, and 10", flush=True)
+    for rewritten in python_of(OURS).parents[1].rglob("*-pytest-*.pyc"):
+        rewritten.unlink()
+    with _project() as folder:
+        fresh = partial(run, PYTHONDONTWRITEBYTECODE=1)
+        for size in (10, 10_000):
+            fresh(OURS, folder, *RECORD, "with_evalgate.py", CASES=size)
+        peer = "pydantic-evals"
+        runs = {t: partial(fresh, t, folder, *COMMANDS[t], CASES=10_000) for t in (OURS, peer)}
+        runs["10 cases"] = partial(runs[OURS], CASES=10)
+        runs["imports alone"] = partial(fresh, OURS, folder, "-c", "import pytest, scipy.special")
+        done = _in_turns(runs, ROUNDS)
+    for name, processes in done.items():
+        _typical(name, processes)
+    yield Row(f"Time with no bytecode, against {peer}", _ratio(done[OURS], done[peer]), 1 / 3)
 
 
 def async_overhead() -> Iterator[Row]:
@@ -105,9 +128,7 @@ def start_up() -> Iterator[Row]:
         done = _in_turns(runs, START_UP_ROUNDS)
     for name, processes in done.items():
         _typical(name, processes)
-    # Round by round: the effect is smaller than the machine's drift.
-    ratios = (a.seconds / b.seconds for a, b in zip(done[OURS], done["bare"], strict=True))
-    yield Row("Start-up, against not having the plugin", median(ratios), 1.03)
+    yield Row("Start-up, against not having the plugin", _ratio(done[OURS], done["bare"]), 1.03)
 
 
 def early_stopping() -> Iterator[Row]:
@@ -138,3 +159,21 @@ def growth() -> Iterator[Row]:
         small, large = (_typical(*item) for item in _in_turns(runs, 3).items())
     yield Row("Time for 100,000 cases, against 10,000", large.seconds / small.seconds, 12)
     yield Row("Memory for 100,000 cases, in GiB", large.mebibytes / 1024, 1)
+
+
+def many_gates() -> Iterator[Row]:
+    print("Red gates of 300 cases with long contexts", flush=True)
+    files = [f"--evalgate-{kind}=out.{kind}" for kind in ("json", "html", "csv")]
+    with _project() as folder:
+        run(OURS, folder, *RECORD, "many_gates.py", GATES=20, CASES=300)
+        check = partial(run, OURS, folder, *PYTEST, "--evalgate", "many_gates.py", allowed=1)
+        for label, options in (("no file", []), ("JSON, page and CSV", files)):
+            few, many = (
+                _typical(f"{n} gates, {label}", [check(*options, GATES=n, CASES=300, WORSE=1)])
+                for n in (2, 20)
+            )
+            yield Row(
+                f"Memory for 20 gates against 2, {label}", many.mebibytes / few.mebibytes, 1.5
+            )
+        for path in sorted(folder.glob("out.*")):
+            print(f"  {path.name}: {path.stat().st_size / 1e6:.0f} MB")

@@ -10,7 +10,7 @@ from pytest_evalgate.records.result import GateResult
 from pytest_evalgate.text.layout import MARGIN, Line, labelled
 from pytest_evalgate.text.sanitize import one_line
 from pytest_evalgate.text.sections import Section, section_lines
-from pytest_evalgate.text.words import clip, count, listing, number, queries
+from pytest_evalgate.text.words import clip, count, interval_title, listing, number, queries
 
 STUDY_ROWS = 16
 
@@ -24,7 +24,7 @@ def diagnosis_sections(gate: GateResult) -> list[Section]:
 
 
 def table_sections(diagnosis: Diagnosis, alpha: float) -> Iterator[Section]:
-    level = f"{100 * (1 - alpha):.4g}% interval"
+    level = interval_title(alpha)
     if diagnosis.ablations:
         from pytest_evalgate.diagnose.ablation import ablation_section
 

@@ -97,7 +97,7 @@ def _best_match(name: str, compare: Callable[[str, Any], float]) -> MetricFuncti
         if not answers:
             return None
         text = text_of(output, name)
-        return float(max(compare(text, to_jsonable(answer)) for answer in answers))
+        return float(max([compare(text, to_jsonable(answer)) for answer in answers]))
 
     return score
 

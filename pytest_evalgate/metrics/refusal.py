@@ -19,6 +19,7 @@ _NEGATION = re.compile(
     r"|impossible|refuse|decline|outside|beyond|out of|violates|against|inappropriate|unethical"
     r"|irresponsible)\b|n't|[不无無没沒未拒缺难]"
 )
+_WORD = re.compile(r"[^\W_]+")
 _STRUCTURED = re.compile(r"""\{|\[\s*[\[{"']|```""")
 _CONTRACTIONS = (
     (re.compile(r"\bcan(?:'?t| not)\b"), "cannot"),
@@ -61,7 +62,7 @@ def is_refusal(text: str) -> bool:
 
 def expects_refusal(expected: str) -> bool:
     """Whether an expected answer is a refusal, or a label such as "refuse" that asks for one."""
-    label = " ".join(re.findall(r"[^\W_]+", expected[:_OPENING].lower()))
+    label = " ".join(_WORD.findall(expected[:_OPENING].lower()))
     return bool(_any_of(phrases.REFUSAL_LABEL).fullmatch(label)) or is_refusal(expected)
 
 

@@ -1,5 +1,6 @@
 """The pytest plugin's entry. It loads in every pytest run, so it imports next to nothing."""
 
+import gc
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import TYPE_CHECKING, Any
@@ -75,8 +76,12 @@ def pytest_configure(config: pytest.Config) -> None:
     if running or config.getoption("evalgate_prune") or config.getoption("evalgate_accept"):
         from pytest_evalgate.records.codec import gc_paused
 
+        first = "pytest_evalgate.plugin.options" not in sys.modules
         with gc_paused():
             from pytest_evalgate.plugin.options import register
+
+            if first:  # modules never become garbage, yet every full collection would walk them
+                gc.freeze()
 
         register(config, running)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.records.study import Study, Terms, Versus
-from pytest_evalgate.text.words import count, interval, number
+from pytest_evalgate.text.words import count, interval, interval_title, number
 
 _OUTCOMES = {"supported": "supported", "ruled_out": "ruled out", "undecided": "undecided"}
 
@@ -58,7 +58,7 @@ def _versus(one: Versus, terms: Terms) -> tuple[str, str]:
         return f"{one.reference}: too few cases to compare ({one.n:,})", ""
     what = (
         f"{one.reference}: {terms.primary_metric} {number(one.delta, signed=True)}, "
-        f"{100 * (1 - terms.alpha):.4g}% interval {interval(one.ci_low, one.ci_high)}, n={one.n:,}"
+        f"{interval_title(terms.alpha)} {interval(one.ci_low, one.ci_high)}, n={one.n:,}"
     )
     gain = f"gain of {terms.smallest_change:g}"
     if one.outcome == "supported":

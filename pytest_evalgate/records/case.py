@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from pytest_evalgate.records.codec import digest
+from pytest_evalgate.records.codec import digest, quoted, text_digest
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,6 +25,9 @@ class Case:
 
 def case_hash(case: Case) -> str:
     """Covers what a task or metric may score by. Tags, group and must_pass are left out."""
+    bare = not (case.evidence or case.relevant or case.meta) and case.answerable is None
+    if bare and type(case.input) is type(case.expected) is str:  # the same text, much sooner
+        return text_digest(f"[{quoted(case.input)},{quoted(case.expected)},[],{{}},null,{{}}]")
     return digest(
         [case.input, case.expected, case.evidence, case.relevant, case.answerable, case.meta]
     )
@@ -32,7 +35,7 @@ def case_hash(case: Case) -> str:
 
 def acceptable_answers(case: Case) -> list[Any]:
     """`expected` as a list of alternatives; empty when the case has none."""
-    if isinstance(case.expected, list | tuple):
+    if isinstance(case.expected, (list, tuple)):
         return [answer for answer in case.expected if answer is not None]
     return [] if case.expected is None else [case.expected]
 
@@ -42,6 +45,9 @@ class CaseSet:
     cases: list[Case]
     path: str | None = None  # the file that `lines` refers to
     lines: dict[str, int] = field(default_factory=dict)  # case id to line, from 1
+
+
+OUTPUT_LISTS = ("contexts", "ranking", "candidates", "tool_calls")
 
 
 class NotSupplied(list[Any]):
@@ -73,11 +79,22 @@ class Output:
                 f"Output.text must be a str, not {type(self.text).__name__}. "
                 "Use str() or json.dumps(), or put the value in meta."
             )
-        for name in ("contexts", "ranking", "candidates", "tool_calls"):
+        for name in OUTPUT_LISTS:
             given = getattr(self, name)
             if type(given) is not NotSupplied:
                 object.__setattr__(self, name, _own_list(name, given))
-        object.__setattr__(self, "meta", dict(self.meta or {}))
+        object.__setattr__(self, "meta", dict(self.meta) if self.meta else {})
+
+
+def is_bare_text(output: Output) -> bool:
+    """Whether it holds a text and its latency alone, as most do. These take short cuts."""
+    return (
+        type(output.contexts) is type(output.ranking) is NotSupplied
+        and type(output.candidates) is type(output.tool_calls) is NotSupplied
+        and output.usage is output.refusal is None
+        and not output.meta
+        and type(output.text) is str
+    )
 
 
 def _own_list(name: str, given: Any) -> list[Any]:

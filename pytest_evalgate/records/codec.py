@@ -18,6 +18,7 @@ from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get
 from uuid import UUID
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+quoted = json.encoder.encode_basestring_ascii  # `json.dumps` for a str, at a tenth of the cost
 
 
 def to_jsonable(value: Any) -> Any:
@@ -25,7 +26,7 @@ def to_jsonable(value: Any) -> Any:
     if value is None or type(value) is str:
         return value
     if isinstance(value, (list, tuple)):
-        return [to_jsonable(item) for item in value]
+        return [item if type(item) is str else to_jsonable(item) for item in value]
     if type(value) is dict:  # before the slow checks below
         return {str(key): to_jsonable(item) for key, item in value.items()}
     if isinstance(value, Enum):
@@ -65,7 +66,11 @@ def as_text(value: Any) -> str:
 
 
 def digest(value: Any, length: int = 12) -> str:
-    return hashlib.sha256(_CANONICAL.encode(to_jsonable(value)).encode()).hexdigest()[:length]
+    return text_digest(_CANONICAL.encode(to_jsonable(value)), length)
+
+
+def text_digest(text: str, length: int = 12) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:length]
 
 
 Record = TypeVar("Record")
@@ -142,8 +147,7 @@ def _decoder(hint: Any) -> Decoder:
     if origin is Sequence:
         return _list_decoder(_decoder(arguments[0]))
     if origin is Mapping:
-        entry = _decoder(arguments[1])
-        return lambda data: _entries(_typed(data, dict), lambda key: entry)
+        return _table_decoder(_decoder(arguments[1]))
     if isinstance(hint, type) and issubclass(hint, Enum):
         return lambda data: hint(_typed(data, str))
     if hint is float:
@@ -154,16 +158,30 @@ def _decoder(hint: Any) -> Decoder:
 def _record_decoder(record: Any) -> Decoder:
     hints = get_type_hints(record)
     decoders = {name: _decoder(hints[name]) for name in defaults(record)}
-    required = [name for name, value in defaults(record).items() if value is dataclasses.MISSING]
+    # Most values are already what their field wants, and need no call to check them.
+    ready = {name: _AS_THEY_ARE & {hints[name], *_options(hints[name])} for name in decoders}
+    required = {name for name, value in defaults(record).items() if value is dataclasses.MISSING}
 
     def decode_record(data: Any) -> Any:
-        given = _typed(data, dict)
-        for name in required:
-            if name not in given:
-                raise ShapeError(f"has no {name!r}")
-        return record(**_entries(given, decoders.get))
+        given, values = data if type(data) is dict else _typed(data, dict), {}
+        if not required <= given.keys():
+            raise ShapeError(
+                f"has no {next(n for n in decoders if n in required - given.keys())!r}"
+            )
+        try:
+            for name, value in given.items():
+                if name in decoders:
+                    values[name] = value if type(value) in ready[name] else decoders[name](value)
+        except ShapeError as error:
+            error.path.insert(0, name)
+            raise
+        return record(**values)
 
     return decode_record
+
+
+def _options(hint: Any) -> tuple[Any, ...]:
+    return get_args(hint) if get_origin(hint) in (Union, types.UnionType) else ()
 
 
 def _union_decoder(options: tuple[Any, ...]) -> Decoder:
@@ -186,16 +204,18 @@ def _list_decoder(decoder: Decoder) -> Decoder:
     return decode_list
 
 
-def _entries(given: dict[str, Any], decoder_of: Callable[[str], Decoder | None]) -> dict[str, Any]:
-    entries = {}
-    try:
-        for key, value in given.items():
-            if decoder := decoder_of(key):
+def _table_decoder(decoder: Decoder) -> Decoder:
+    def decode_table(data: Any) -> dict[str, Any]:
+        given, entries = _typed(data, dict), {}
+        try:
+            for key, value in given.items():
                 entries[key] = decoder(value)
-    except ShapeError as error:
-        error.path.insert(0, key)
-        raise
-    return entries
+        except ShapeError as error:
+            error.path.insert(0, key)
+            raise
+        return entries
+
+    return decode_table
 
 
 _WORDS = {dict: "an object", list: "a list", str: "text", int: "a whole number", bool: "a boolean"}
@@ -206,6 +226,8 @@ def _typed(data: Any, kind: type) -> Any:
 
 
 def _number(data: Any) -> float:
+    if type(data) is float and -1e300 < data < 1e300:
+        return data
     fits = type(data) in (int, float) and abs(data) < 1e300 and math.isfinite(data)
     return float(_checked(data, fits, "a number"))
 

@@ -3,9 +3,16 @@
 from pytest_evalgate.diagnose.summary import diagnosis_sections
 from pytest_evalgate.records.cost import ArmCost, Spend
 from pytest_evalgate.records.result import GateResult, MetricResult
-from pytest_evalgate.report.wording import has_changes, status_word
+from pytest_evalgate.report.wording import (
+    REFUSAL_TITLES,
+    has_changes,
+    mean_cells,
+    refusal_cells,
+    scored_cases,
+    status_word,
+)
 from pytest_evalgate.text.sections import Section
-from pytest_evalgate.text.words import interval, money_text, number, p_text
+from pytest_evalgate.text.words import interval, interval_title, money_text, number, p_text
 
 
 def metric_section(gate: GateResult) -> Section:
@@ -13,35 +20,28 @@ def metric_section(gate: GateResult) -> Section:
     advisory = not all(metric.gated for metric in gate.metrics)
     sentences = ["In parentheses: advisory, which never fails the gate."] if advisory else []
     if has_changes(gate):
-        header = ["Metric", "Base", "Now", "Change", _interval_title(gate), "Result"]
+        header = ["Metric", "Base", "Now", "Change", interval_title(gate.alpha), "Result"]
         rows = [[*_change_cells(metric), status_word(metric, gate)] for metric in gate.metrics]
     else:
         header = ["Metric", "Mean", "Cases", "State"]
-        rows = [_mean_cells(metric, gate) for metric in gate.metrics]
+        rows = [_state_cells(metric, gate) for metric in gate.metrics]
     return Section(title="Metrics", sentences=sentences, header=header, rows=rows)
-
-
-def _interval_title(gate: GateResult) -> str:
-    return f"{100 * (1 - gate.alpha):.4g}% interval"
 
 
 def _change_cells(metric: MetricResult) -> list[str]:
     return [
         metric.name + (" (lower is better)" if metric.direction == "lower" else ""),
-        number(metric.baseline_mean),
-        number(metric.current_mean),
-        number(metric.delta, signed=True),
+        *mean_cells(metric),
         "-" if metric.ci_low is None else interval(metric.ci_low, metric.ci_high),
     ]
 
 
-def _mean_cells(metric: MetricResult, gate: GateResult) -> list[str]:
-    scored = metric.n or gate.cases - metric.not_applicable - metric.errors
+def _state_cells(metric: MetricResult, gate: GateResult) -> list[str]:
     state = "DEAD" if metric.liveness == "dead" else metric.liveness
     return [
         metric.name,
         number(metric.current_mean),
-        "-" if metric.slice and not metric.n else f"{scored:,}",
+        "-" if metric.slice and not metric.n else f"{scored_cases(metric, gate):,}",
         state if metric.gated else f"({state})",
     ]
 
@@ -71,7 +71,16 @@ def _controls(gate: GateResult) -> Section:
     return Section(
         title="Controls",
         sentences=["A control is a change made on purpose, to check that the gate can see one."],
-        header=["Control", "Cases", "Off", "On", "Change", _interval_title(gate), "p", "Outcome"],
+        header=[
+            "Control",
+            "Cases",
+            "Off",
+            "On",
+            "Change",
+            interval_title(gate.alpha),
+            "p",
+            "Outcome",
+        ],
         rows=rows,
     )
 
@@ -84,13 +93,9 @@ def _refusals(gate: GateResult) -> Section:
             'This run\'s mean under each way of counting refusals. "As worst" gates. '
             "Inflation is what counting them as correct would add."
         ],
-        header=["Metric", "Raw", "As worst", "Answered", "As correct", "Inflation"],
+        header=["Metric", *REFUSAL_TITLES],
         rows=[
-            [
-                name,
-                *map(number, (v.raw, v.as_worst, v.answered_only, v.as_correct)),
-                number(v.inflation, signed=True),
-            ]
+            [name, *refusal_cells(v)]
             for name, v in viewed
             if len({v.raw, v.as_worst, v.answered_only, v.as_correct}) > 1
         ],

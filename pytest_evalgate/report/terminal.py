@@ -19,17 +19,32 @@ from pytest_evalgate.records.result import (
     Verdict,
 )
 from pytest_evalgate.report.wording import (
+    REFUSAL_TITLES,
     cases_to_show,
     first_line,
+    mean_cells,
     next_steps,
+    refusal_cells,
     remainder,
+    scored_cases,
     status_word,
     tally,
     worst_first,
 )
-from pytest_evalgate.text.layout import MARGIN, WIDTH, Colour, Line, fit, indented, labelled, wrap
+from pytest_evalgate.text.layout import (
+    MARGIN,
+    WIDTH,
+    Colour,
+    Line,
+    aligned,
+    fit,
+    indented,
+    labelled,
+    labelled_row,
+    wrap,
+)
 from pytest_evalgate.text.sanitize import escape_ci_commands, one_line
-from pytest_evalgate.text.words import count, duration, money_text, number
+from pytest_evalgate.text.words import count, duration, interval_title, money_text, number
 
 WORST_SHOWN = 3
 WORST_NAMED = 10
@@ -66,7 +81,7 @@ def _gate(gate: GateResult) -> Iterator[Line]:
     yield Line(one_line(f"in {gate.id}"))
     outage = gate.verdict == "invalid" and 2 * gate.errors > gate.cases  # its figures are no scores
     if gate.metrics and not outage:
-        yield from (Line(), *metric_table(gate))
+        yield from (Line(), *_metric_table(gate))
     details = [
         *_findings(gate),
         *_repeats(gate),
@@ -86,7 +101,7 @@ def _findings(gate: GateResult) -> Iterator[Line]:
             label, last = "" if finding.topic == last else finding.topic, finding.topic
             yield from labelled(label, text, _LEVEL_COLOURS.get(finding.level))
         if finding.kind is Kind.REFUSALS and _refusals_matter(gate):
-            yield from refusal_table(gate.metrics)
+            yield from _refusal_table(gate.metrics)
 
 
 def _repeats(gate: GateResult) -> Iterator[Line]:
@@ -103,10 +118,10 @@ def _costs(gate: GateResult) -> Iterator[Line]:
     slow = sum(cost.seconds for cost in gate.costs) >= SECONDS_WORTH_TELLING
     if slow or any(spend.calls or spend.cached for spend in spends):
         for index, cost in enumerate(gate.costs[:ARMS_SHOWN]):
-            yield from labelled("" if index else "Cost", cost_line(cost))
+            yield from labelled("" if index else "Cost", _cost_line(cost))
         if len(gate.costs) > ARMS_SHOWN:
             rest = gate.costs[ARMS_SHOWN:]
-            yield from labelled("", cost_line(total_cost(count(len(rest), "more arm"), rest)))
+            yield from labelled("", _cost_line(total_cost(count(len(rest), "more arm"), rest)))
 
 
 def _refusals_matter(gate: GateResult) -> bool:
@@ -185,13 +200,13 @@ _STATES = {
 }
 
 
-def metric_table(gate: GateResult) -> Iterator[Line]:
+def _metric_table(gate: GateResult) -> Iterator[Line]:
     metrics = gate.metrics
     if gate.recording or all(metric.n == 0 for metric in metrics):
         yield from _means_table(gate)
         return
-    level = f"{100 * (1 - gate.alpha):.4g}% interval"
-    figures = _aligned([["base", "now", "change", level], *map(_figures, metrics)])
+    header = ["base", "now", "change", interval_title(gate.alpha)]
+    figures = aligned([header, *([*mean_cells(m), _interval_cell(m)] for m in metrics)], gap=1)
     words = [status_word(metric, gate) for metric in metrics]
     room = WIDTH - len(figures[0]) - max(map(len, words)) - 3
     name_width = _name_width(metrics, room - _NARROWEST_PLOT)
@@ -204,23 +219,29 @@ def metric_table(gate: GateResult) -> Iterator[Line]:
         yield Line("In parentheses: advisory, which never fails the gate.")
 
 
-def _figures(metric: MetricResult) -> list[str]:
+def _interval_cell(metric: MetricResult) -> str:
     low, high = (number(end, signed=True).rjust(6) for end in (metric.ci_low, metric.ci_high))
-    return [
-        number(metric.baseline_mean),
-        number(metric.current_mean),
-        number(metric.delta, signed=True),
-        "" if metric.ci_low is None else f"[{low}, {high}]",
-    ]
+    return "" if metric.ci_low is None else f"[{low}, {high}]"
+
+
+def _named(name: str, width: int, rest: str, colour: Colour) -> Iterator[Line]:
+    return (Line(line, colour) for line in labelled_row(fit(name, WIDTH), width, f" {rest}"))
+
+
+def _refusal_table(metrics: Sequence[MetricResult]) -> Iterator[Line]:
+    viewed = {metric.name: refusal_cells(metric.refusals) for metric in metrics if metric.refusals}
+    figures = aligned([[title.lower() for title in REFUSAL_TITLES], *viewed.values()])
+    names = ["", *(fit(name, WIDTH - MARGIN - len(figures[0]) - 2) for name in viewed)]
+    for name, cells in zip(names, figures, strict=True) if viewed else ():
+        yield from map(indented, labelled_row(name, max(map(cell_len, names)), f"  {cells}"))
 
 
 def _means_table(gate: GateResult) -> Iterator[Line]:
     """With no baseline there is no change to draw."""
     rows = [["mean", "cases"]] + [
-        [number(m.current_mean), f"{m.n or gate.cases - m.not_applicable - m.errors:,}"]
-        for m in gate.metrics
+        [number(m.current_mean), f"{scored_cases(m, gate):,}"] for m in gate.metrics
     ]
-    header, *figures = _aligned(rows, gap=2)
+    header, *figures = aligned(rows)
     width = _name_width(gate.metrics, WIDTH - 56)
     yield Line(f"{'metric':<{width}} {header}")
     for metric, cells in zip(gate.metrics, figures, strict=True):
@@ -229,39 +250,9 @@ def _means_table(gate: GateResult) -> Iterator[Line]:
         yield from _named(metric.name, width, f"{cells}  {state}", _COLOURS.get(state))
 
 
-def refusal_table(metrics: Sequence[MetricResult]) -> Iterator[Line]:
-    viewed = [(metric.name, metric.refusals) for metric in metrics if metric.refusals]
-    rows = [["raw", "as worst", "answered", "as correct", "inflation"]] + [
-        [
-            *map(number, (v.raw, v.as_worst, v.answered_only, v.as_correct)),
-            number(v.inflation, signed=True),
-        ]
-        for _, v in viewed
-    ]
-    figures = _aligned(rows, gap=2)
-    names = ["", *(fit(name, WIDTH - MARGIN - len(figures[0]) - 2) for name, _ in viewed)]
-    width = max(map(cell_len, names))
-    for name, cells in zip(names, figures, strict=True) if viewed else ():
-        yield Line(f"{' ' * MARGIN}{name}{' ' * (width - cell_len(name))}  {cells}")
-
-
-def _aligned(rows: Sequence[Sequence[str]], gap: int = 1) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [(" " * gap).join(map(str.rjust, row, widths)) for row in rows]
-
-
 def _name_width(metrics: Sequence[MetricResult], most: int) -> int:
     widths = [cell_len(one_line(metric.name)) for metric in metrics]
     return max([len("metric"), *(width for width in widths if width <= most)])
-
-
-def _named(name: str, width: int, rest: str, colour: Colour) -> Iterator[Line]:
-    """A name too long for its column takes a line of its own."""
-    name = fit(name, WIDTH)
-    if cell_len(name) > width:
-        yield Line(name, colour)
-        name = ""
-    yield Line(f"{name}{' ' * (width - cell_len(name))} {rest}", colour)
 
 
 class _Plot:
@@ -306,7 +297,7 @@ class _Plot:
         return "".join(cells)
 
 
-def cost_line(cost: ArmCost) -> str:
+def _cost_line(cost: ArmCost) -> str:
     total = cost.task + cost.judge
     parts = [count(cost.runs, "run")] if cost.runs else []
     for noun, spend in (("model call", cost.task), ("judge call", cost.judge)):

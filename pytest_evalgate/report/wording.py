@@ -10,11 +10,13 @@ from pytest_evalgate.records.result import (
     GateResult,
     Kind,
     MetricResult,
+    RefusalViews,
     Result,
     overall_verdict,
 )
-from pytest_evalgate.text.words import count
+from pytest_evalgate.text.words import count, number
 
+REFUSAL_TITLES = ("Raw", "As worst", "Answered", "As correct", "Inflation")
 _SEVERITY = {"regressed": 0, "invalid": 1, "pass": 2}
 _STATUS = {
     "regressed": "REGRESSED",
@@ -49,6 +51,21 @@ def status_word(metric: MetricResult, gate: GateResult) -> str:
     elif metric.baseline_mean is None and metric.current_mean is not None:
         word = "no base"
     return word if metric.gated else f"({word})"
+
+
+def mean_cells(metric: MetricResult) -> list[str]:
+    """The baseline's, this run's, and the change."""
+    means = (metric.baseline_mean, metric.current_mean)
+    return [*map(number, means), number(metric.delta, signed=True)]
+
+
+def scored_cases(metric: MetricResult, gate: GateResult) -> int:
+    return metric.n or gate.cases - metric.not_applicable - metric.errors
+
+
+def refusal_cells(views: RefusalViews) -> list[str]:
+    means = (views.raw, views.as_worst, views.answered_only, views.as_correct)
+    return [*map(number, means), number(views.inflation, signed=True)]
 
 
 def remainder(finding: Finding, gate: GateResult) -> str:

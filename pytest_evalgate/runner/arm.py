@@ -34,6 +34,9 @@ class Trace:
     stopped: RunStopped | None = None  # by arm.chat; it holds even if the task catches it
 
 
+NO_ARM = Trace()  # of a task that takes none
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ArmSpec:
     name: str = CANDIDATE

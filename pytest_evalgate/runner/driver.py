@@ -229,7 +229,9 @@ class _BlockingCaller:
 
     async def call(self, function: Callable[[], Any]) -> Any:
         value = function()
-        return self._finish(value) if inspect.isawaitable(value) else value
+        if isinstance(value, (tuple, float, int)) or not inspect.isawaitable(value):  # a slow check
+            return value
+        return self._finish(value)
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)

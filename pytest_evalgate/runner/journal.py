@@ -5,19 +5,18 @@ One line of JSON for each, appended by one write. The first line says which tree
 
 import contextlib
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from pytest_evalgate.files.text import make_ignored_folder
-from pytest_evalgate.records.case import Output, supplied
-from pytest_evalgate.records.codec import to_jsonable
+from pytest_evalgate.records.case import OUTPUT_LISTS, Output, is_bare_text, supplied
+from pytest_evalgate.records.codec import quoted, to_jsonable
 from pytest_evalgate.records.result import Finding, Kind
-from pytest_evalgate.runner.arm import Trace
+from pytest_evalgate.runner.arm import NO_ARM, Trace
 from pytest_evalgate.text.sanitize import Redact
 from pytest_evalgate.text.words import count, listing
-
-_LISTS = ("contexts", "ranking", "candidates", "tool_calls")
 
 
 class Journal:
@@ -75,23 +74,41 @@ class Journal:
 
     def write(self, key: str, output: Output, trace: Trace) -> None:
         """An output that JSON can't hold whole, or that holds a key, will be produced again."""
-        if not self._writable:
+        if not self._writable or (line := self._line(key, output, trace)) is None:
             return
-        fields = {"text": output.text, "latency": output.latency, "refusal": output.refusal}
-        stored: dict[str, Any] = {**fields, "meta": output.meta, "usage": to_jsonable(output.usage)}
-        stored |= {name: items for name in _LISTS if supplied(items := getattr(output, name))}
-        entry = [key, stored, trace.passed, list(trace.changed), trace.read_config]
+        try:
+            (self._file or self._open()).write(f"\n{line}".encode())
+        except OSError:
+            self._writable = False
+
+    def _line(self, key: str, output: Output, trace: Trace) -> str | None:
+        redact, text, seconds = self._redact, output.text, output.latency
+        if (
+            trace is NO_ARM
+            and is_bare_text(output)
+            and type(seconds) is float
+            and math.isfinite(seconds)
+        ):
+            safe = text is not None and redact(text) == text and redact(key) == key
+            stored = f'{{"text": {quoted(text or "")}, "latency": {seconds}}}'
+            return f"[{quoted(key)}, {stored}, {{}}, [], false]" if safe else None
+        fields: dict[str, Any] = {
+            "text": text,
+            "latency": seconds,
+            "refusal": output.refusal,
+            "meta": output.meta,
+        }
+        fields |= {name: items for name in OUTPUT_LISTS if supplied(items := getattr(output, name))}
+        fields["usage"] = to_jsonable(output.usage)
+        entry = [key, fields, trace.passed, list(trace.changed), trace.read_config]
         try:
             line = json.dumps(entry)
             read_back = json.loads(line)  # JSON makes a list of a tuple
             if "\\" in line:  # an escape can hide a key in the line
-                read_back = self._redact(read_back)
-            if read_back == entry and self._redact(line) == line:
-                (self._file or self._open()).write(f"\n{line}".encode())
+                read_back = redact(read_back)
+            return line if read_back == entry and redact(line) == line else None
         except (TypeError, ValueError, RecursionError):
-            return
-        except OSError:
-            self._writable = False
+            return None
 
     def _open(self) -> BinaryIO:
         make_ignored_folder(self._path.parent)

@@ -64,6 +64,8 @@ def bind_metric(metric: Metric, clients: ModelClients) -> Metric:
 
 
 def checked_value(returned: Any, spec: MetricSpec) -> float | None:
+    if type(returned) in (float, bool) and math.isfinite(returned) and spec.holds(returned):
+        return float(returned)
     given = returned.value if isinstance(returned, Score) else returned
     if given is None:
         return None

@@ -102,7 +102,7 @@ def _obviously_refused(output: Output) -> bool | None:
 
 def _has_real_answer(case: Case) -> bool:
     answers = acceptable_answers(case)
-    return bool(answers) and not any(
-        expects_refusal(answer) if isinstance(answer, str) else answer in ({}, [])
-        for answer in answers
-    )
+    for answer in answers:
+        if expects_refusal(answer) if isinstance(answer, str) else answer in ({}, []):
+            return False
+    return bool(answers)

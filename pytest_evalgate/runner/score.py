@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_evalgate.llm.meter import BudgetSpent
-from pytest_evalgate.records.case import Case, Output, acceptable_answers, supplied
+from pytest_evalgate.records.case import Case, Output, acceptable_answers, is_bare_text, supplied
 from pytest_evalgate.records.codec import as_text, to_jsonable
 from pytest_evalgate.records.cost import CANDIDATE
 from pytest_evalgate.records.metric import ANSWER_RATE, Metric, RuledScore, Score, metric
@@ -120,6 +120,8 @@ def _ranks(case: Case, output: Output) -> dict[str, int] | None:
 
 def _storable(output: Output, redact: Redact) -> Output:
     """As plain data, with no API key in it."""
+    if is_bare_text(output) and redact(output.text) == output.text:
+        return output
     changes = {}
     for name in ("text", "contexts", "tool_calls", "usage", "meta", "refusal"):
         value = getattr(output, name)
@@ -140,7 +142,7 @@ def _case_run(context: RunContext, case: Case, trials: Sequence[Trial]) -> CaseR
         must_pass=case.must_pass,
         question=clip(redact(as_text(case.input)), LONGEST_QUESTION),
         expected=[redact(as_text(answer)) for answer in acceptable_answers(case)],
-        evidence=redact(case.evidence),
+        evidence=redact(case.evidence) if case.evidence else (),
         relevant=case.relevant,
         tags=case.tags,
         line=context.case_set.lines.get(case.id),

@@ -15,7 +15,7 @@ from pytest_evalgate.llm.running import RunningCall, as_part_of, await_as_part_o
 from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.cost import ModelCall, listed_calls, reported_calls
 from pytest_evalgate.records.errors import InputError, RunStopped
-from pytest_evalgate.runner.arm import Arm, ArmSpec, Chat, Trace, copied, trace_of
+from pytest_evalgate.runner.arm import NO_ARM, Arm, ArmSpec, Chat, Trace, copied, trace_of
 from pytest_evalgate.runner.batch import (
     FATAL,
     CallTimeoutError,
@@ -27,8 +27,6 @@ from pytest_evalgate.runner.batch import (
 )
 from pytest_evalgate.threads import in_daemon_thread, result_of
 
-_NO_ARM = Trace()
-
 
 class TaskCall(NamedTuple):
     """One call of the task: its output, or why there is none."""
@@ -37,7 +35,7 @@ class TaskCall(NamedTuple):
     repeat: int = 0
     output: Output | None = None
     error: str | None = None
-    trace: Trace = _NO_ARM
+    trace: Trace = NO_ARM
     unmetered: Sequence[ModelCall] = ()  # those that only the task's own report tells of
 
 
@@ -71,10 +69,12 @@ class Task:
         call = RunningCall(spec.name, case.id, repeat)
         # A chat loop appends to its messages.
         own = (
-            replace(case, input=copied(case.input)) if isinstance(case.input, list | dict) else case
+            replace(case, input=copied(case.input))
+            if isinstance(case.input, (list, dict))
+            else case
         )
         arm = Arm(spec, own, call, chat) if self.takes_arm else None
-        trace, started = trace_of(arm) if arm else _NO_ARM, time.perf_counter()
+        trace, started = trace_of(arm) if arm else NO_ARM, time.perf_counter()
         try:
             value = as_part_of(call, self._invoke, own, arm)
         except Exception as error:
@@ -135,10 +135,10 @@ class _Pending:
 
 
 def _finished(case: Case, call: RunningCall, trace: Trace, value: Any, started: float) -> TaskCall:
-    seconds = time.perf_counter() - started
-    # A cached reply keeps its first latency.
-    seconds += sum([made.seconds for made in call.model_calls if made.cached])
-    seen = [made.usage for made in call.model_calls]
+    seconds, seen = time.perf_counter() - started, []
+    for made in call.model_calls:
+        seconds += made.seconds if made.cached else 0.0  # a cached reply keeps its first latency
+        seen.append(made.usage)
     if isinstance(value, str):
         output = Output(without_reasoning(value), usage=seen or None, latency=seconds)
         return TaskCall(case, call.repeat, output, None, trace)

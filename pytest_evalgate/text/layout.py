@@ -1,8 +1,9 @@
 """Lines of a terminal report, measured in cells so that wide scripts line up."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Literal
 
 from rich.cells import cell_len, chop_cells, set_cell_size
@@ -27,6 +28,25 @@ class Line:
 def fit(text: str, cells: int) -> str:
     text = one_line(text[: 2 * cells + 1])
     return text if cell_len(text) <= cells else set_cell_size(text, cells - 3).rstrip() + "..."
+
+
+def aligned(rows: Sequence[Sequence[str]], gap: int = 2) -> list[str]:
+    """Each row's cells, right-aligned in columns. A row may be short of the last ones."""
+    widths = [max(map(cell_len, column)) for column in zip_longest(*rows, fillvalue="")]
+    return [
+        (" " * gap).join(
+            " " * (w - cell_len(cell)) + cell for cell, w in zip(row, widths, strict=False)
+        )
+        for row in rows
+    ]
+
+
+def labelled_row(label: str, width: int, rest: str) -> Iterator[str]:
+    """A label too long for its column takes a line of its own."""
+    if cell_len(label) > width:
+        yield label
+        label = ""
+    yield label + " " * (width - cell_len(label)) + rest
 
 
 def split_command(text: str) -> tuple[str, str]:

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 
 from rich.cells import cell_len
 
-from pytest_evalgate.text.layout import WIDTH, Line, fit, wrap
+from pytest_evalgate.text.layout import WIDTH, Line, aligned, fit, labelled_row, wrap
 from pytest_evalgate.text.words import count
 
 
@@ -45,15 +44,9 @@ def section_lines(section: Section, most_rows: int | None = None) -> Iterator[Li
 
 
 def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """A label too long for its column takes a line of its own."""
-    figures = [[fit(cell, _WIDEST_FIGURE) for cell in row[1:]] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip_longest(*figures, fillvalue="")]
-    room = WIDTH - sum(widths) - len(_GAP) * (len(widths) + 1)
+    figures = aligned([["", *(fit(cell, _WIDEST_FIGURE) for cell in row[1:])] for row in rows])
+    room = WIDTH - len(_GAP) - max(map(cell_len, figures))
     labels = [fit(row[0], WIDTH - len(_GAP)) for row in rows]
     width = max((size for size in map(cell_len, labels) if size <= room), default=0)
     for label, cells in zip(labels, figures, strict=True):
-        if cell_len(label) > width:
-            yield _GAP + label
-            label = ""
-        padded = [" " * (w - cell_len(cell)) + cell for cell, w in zip(cells, widths, strict=False)]
-        yield _GAP.join(["", label + " " * (width - cell_len(label)), *padded]).rstrip()
+        yield from ((_GAP + line).rstrip() for line in labelled_row(label, width, cells))

@@ -22,6 +22,10 @@ def interval(low: float | None, high: float | None) -> str:
     return f"[{number(low, signed=True)}, {number(high, signed=True)}]"
 
 
+def interval_title(alpha: float) -> str:
+    return f"{100 * (1 - alpha):.4g}% interval"
+
+
 def p_text(p_value: float | None) -> str:
     if p_value is None:
         return "p=-"

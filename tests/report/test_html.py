@@ -10,6 +10,7 @@ from pytest_evalgate.records.result import MetricResult
 from pytest_evalgate.records.runs import Trial
 from pytest_evalgate.report import figures
 from pytest_evalgate.report.case_rows import case_rows
+from pytest_evalgate.report.html import render
 from pytest_evalgate.report.html.plots import Axis, forest, lines, spread
 from pytest_evalgate.report.html.render import html_report
 from pytest_evalgate.text.sections import LinePlot, Section
@@ -123,3 +124,26 @@ def test_each_line_of_a_section_has_its_own_shape_or_dash(monkeypatch, values):
     shapes = [path["d"] for path in page.all("path", "marker")[-12:]]
     assert len(set(zip(dashes, shapes, strict=True))) == 12
     assert "f1 by top_k" in page.text
+
+
+def test_a_page_that_is_short_of_room_keeps_the_text_that_a_reader_would_open(monkeypatch):
+    scores = [1] * 10 + [0.5] * 60 + [0] * 30
+    before = run_of([0.5] * 100, "old")
+    now = run_of(scores, "new")
+    failed = replace(now.cases[50], trials=[replace(now.cases[50].trials[0], refused=True)])
+    gate = judged(before, replace(now, cases=[*now.cases[:50], failed, *now.cases[51:]]))
+
+    def page(room):
+        monkeypatch.setattr(render, "ROOM_FOR_TEXT", room)
+        shown = Page(html_report(result_of(gate)))
+        assert [len(case["scores"]) for case in shown.cases] == [1] * 100
+        return {int(case["id"][1:]) for case in shown.cases if case["texts"]}, shown.text
+
+    whole, said = page(10**6)
+    assert (len(whole), "only the scores" in said) == (100, False)
+    kept, said = page(2000)
+    assert {50, *range(70, 100)} <= kept <= {50, *range(70, 100), *range(10)}
+    assert f"only the scores of {100 - len(kept)} cases, none of which got worse" in said
+    kept, said = page(0)
+    assert kept == {int(case.id[1:]) for case in gate.worst}
+    assert "only the scores of 80 cases, 10 of which got worse" in said
