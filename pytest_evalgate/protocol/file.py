@@ -14,7 +14,8 @@ from typing import Any
 
 import yaml
 
-from pytest_evalgate.files.text import TOO_DEEP, file_error, read_text
+from pytest_evalgate.files.text import file_error, read_text
+from pytest_evalgate.files.yaml_nodes import compose_documents, line_of
 from pytest_evalgate.records.errors import InputError, suggest
 from pytest_evalgate.records.study import Amendment, SplitRule, Terms
 from pytest_evalgate.text.words import clip
@@ -46,20 +47,14 @@ def text_hash(text: str) -> str:
 
 def read_protocol(path: Path) -> Protocol:
     text = read_text(path)
-    try:
-        node = yaml.compose(text, Loader=yaml.SafeLoader)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        fix = "Use no tab or no-break space, close every quote, and quote text with a colon."
-        raise file_error(
-            path, mark and mark.line + 1, f"not valid YAML ({problem}). {fix}"
-        ) from None
-    except RecursionError:
-        raise file_error(path, None, TOO_DEEP) from None
-    if node is None:
+    # Not the C parser, which refuses some text that locked protocols may hold.
+    documents = compose_documents(path, text, yaml.SafeLoader)
+    if not documents:
         raise file_error(path, None, f"the file is empty. Start with `{_REQUIRED['hypothesis']}`")
-    return Protocol(path=path, text=text, terms=_terms(_Value(path, "a protocol", node)))
+    if documents[1:]:
+        fix = "Delete the --- line that starts it."
+        raise file_error(path, line_of(documents[1]), f"this is a second YAML document. {fix}")
+    return Protocol(path=path, text=text, terms=_terms(_Value(path, "a protocol", documents[0])))
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +64,7 @@ class _Value:
     node: Any
 
     def error(self, message: str) -> InputError:
-        return file_error(self.path, self.node.start_mark.line + 1, message)
+        return file_error(self.path, line_of(self.node), message)
 
     def unfit(self, words: str) -> InputError:
         given = f", not {clip(self.node.value, 80)!r}" if isinstance(self.node.value, str) else ""

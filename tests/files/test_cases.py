@@ -158,7 +158,7 @@ def test_yaml_keeps_what_was_typed(load, typed):
 @pytest.mark.parametrize("c_parser", [True, False])
 def test_yaml_numbers_booleans_and_merges(load, monkeypatch, c_parser):
     if not c_parser:
-        monkeypatch.delattr(yaml, "CSafeLoader", raising=False)
+        monkeypatch.delattr(yaml, "CBaseLoader", raising=False)
     text = """
     shared: &shared {answerable: no, heat: 0.50, expected: x}
     cases:
@@ -168,6 +168,27 @@ def test_yaml_numbers_booleans_and_merges(load, monkeypatch, c_parser):
     assert load("c.yaml", text).cases == [
         Case(id="true", input={"n": "1"}, expected=expected, answerable=False, meta={"heat": 0.5})
     ]
+
+
+def test_yaml_anchors_may_be_reused_and_reach_later_documents(load):
+    text = "- {id: 1, input: &a x}\n- {id: 2, input: &a [*a]}\n---\n- {id: 3, input: *a}"
+    assert [case.input for case in load("c.yaml", text).cases] == ["x", ["x"], ["x"]]
+
+
+def test_a_yaml_case_that_is_an_alias_has_its_own_line(load):
+    assert load("c.yaml", "one: &a {id: a, input: x}\ncases:\n- *a").lines == {"a": 3}
+
+
+def test_yaml_tags_decide_what_is_text(load):
+    text = "- {input: q, expected: [! 1, !!str 1, !!int '1', ! ~], '<<': x}"
+    (case,) = load("c.yaml", text).cases
+    assert (case.expected, case.meta) == (["1", "1", 1, "~"], {"<<": "x"})
+
+
+def test_yaml_merges_may_chain_past_the_depth_limit_and_the_first_wins(load):
+    chain = "".join(f"a{n + 1}: &a{n + 1} {{<<: *a{n}}}\n" for n in range(1200))
+    text = f"a0: &a0 {{input: x}}\n{chain}cases: [{{<<: [*a1200, {{input: y}}]}}]"
+    assert load("c.yaml", text).cases[0].input == "x"
 
 
 def test_csv_cells_stay_text_except_chat_messages(load):
@@ -195,6 +216,7 @@ BAD_FILES = [
     ("c.jsonl", '{"input":"a"}\n{"input":"a"}', ":2: duplicate input.*give every case an id"),
     ("c.jsonl", '{"id":1,"input":"a"}\n{"input":"b"}', ":2: this case has no id"),
     ("c.jsonl", '{"input":"a"}\n{"input":', ":2: not valid JSON"),
+    ("c.jsonl", '{"input":"a"}\n{"input":"a","input":"b"}', ":2: the key 'input' is given twice"),
     ("c.jsonl", '{"input":"a"}\n"b"', ":2: 'b' is not an object"),
     ("c.jsonl", '[{"input":"a"}]', ":1: .*name the file .json"),
     ("c.jsonl", "\n", ": there are no cases"),
@@ -221,6 +243,8 @@ BAD_FILES = [
     ("c.yaml", "- input: !!python/name:len ''\n", ":1: the YAML tag"),
     ("c.yaml", "- &a {input: *a}\n", ":1: the alias"),
     ("c.yaml", "[" * 100_000, ":1: .*nested more than 100"),
+    ("c.yaml", "- " * 100_000, ":1: values are nested more than 100"),
+    ("c.yaml", "- input: a\n  <<: b\n", ":2: << needs a mapping"),
     ("c.yaml", ALIAS_CHAIN, ":1: .*nested more than 100"),
     ("c.yaml", ALIAS_TOWER, ":8: aliases repeat more than"),
     ("c.xlsx", "", ": .*Save it as .csv"),
