@@ -164,7 +164,7 @@ def parse_baseline(data: Any, text: str, path: Path) -> Baseline:
         baseline = decode(Baseline, data)
     except ShapeError as error:
         case = error.path[1] if error.path[:1] == ["cases"] and error.path[1:] else None
-        line = _case_line(text, case) if isinstance(case, int) else 1
+        line = _line_of_case(text, data, case) if isinstance(case, int) else 1
         raise file_error(path, line, f"this is no valid baseline: {error}. {_FIX}") from None
     seen = set()
     for index, recorded in enumerate(baseline.cases):
@@ -173,9 +173,8 @@ def parse_baseline(data: Any, text: str, path: Path) -> Baseline:
             if recorded.id in seen
             else _flaw(recorded, baseline.metrics)
         ):
-            raise file_error(
-                path, _case_line(text, index), f"case {recorded.id!r} {problem}. {_FIX}"
-            )
+            line = _line_of_case(text, data, index)
+            raise file_error(path, line, f"case {recorded.id!r} {problem}. {_FIX}")
         seen.add(recorded.id)
     return baseline
 
@@ -189,8 +188,7 @@ def _flaw(case: CaseRun, specs: Sequence[MetricSpec]) -> str | None:
     return None if case.trials else "has no trials"
 
 
-def _case_line(text: str, index: int) -> int:
-    """Also right for a file that a formatter has spread over more lines."""
-    start = max(0, text.find('"cases"'))
-    cases = list(re.finditer(r'"id":\s*"(?:[^"\\]|\\.)*",\s*"trials"', text[start:]))
-    return text.count("\n", 0, start + (cases[index].start() if index < len(cases) else 0)) + 1
+def _line_of_case(text: str, data: Any, index: int) -> int | None:
+    """None if the file no longer has one case a line, as after a formatter."""
+    head, _, cases = text.rstrip().partition('\n"cases": [\n')
+    return head.count("\n") + 3 + index if cases.count("\n") == len(data["cases"]) + 1 else None

@@ -5,9 +5,11 @@ import gzip
 import json
 import os
 import re
+import reprlib
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,6 @@ MAX_DEPTH = 100
 TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep. Flatten them."
 
 _CONFLICT_MARKER = re.compile(r"\n(?:<{7}|>{7})(?= |\n|\Z)")
-_JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|[\[\]{}]')
 
 
 def shown(path: Path | str) -> str:
@@ -106,7 +107,10 @@ class _RepeatedKeyError(Exception):
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     values = dict(pairs)
     if len(values) < len(pairs):
-        raise _RepeatedKeyError
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        # The decoder gives a hook no position, so the first pair has to tell which object it is.
+        where = f"in the object that starts with {pairs[0][0]!r}: {reprlib.repr(pairs[0][1])}"
+        raise _RepeatedKeyError(f"the key {key!r} is given twice, {where}. Keep one of the two.")
     return values
 
 
@@ -119,37 +123,27 @@ def parse_json(text: str, path: Path, line: int = 1) -> Any:
         value = _DECODER.decode(text)
     except json.JSONDecodeError as error:
         _refuse_conflict(text, path, line)
-        at = line + text.count("\n", 0, min(error.pos, len(text.rstrip())))
-        raise file_error(path, at, _syntax_problem(error)) from None
+        raise file_error(path, line + error.lineno - 1, _not_json(error)) from None
     except ValueError:
-        raise file_error(path, line, "a number has too many digits. Put it in quotes.") from None
-    except (_RepeatedKeyError, RecursionError):
-        pass
+        problem = "a number has too many digits. Put it in quotes."
+    except _RepeatedKeyError as error:
+        problem = str(error)
+    except RecursionError:
+        problem = TOO_DEEP
     else:
         if text.count("[") + text.count("{") <= MAX_DEPTH or not _too_deep(value):
             return value
-    position, problem = next(_structure_problems(text), (0, TOO_DEEP))
-    raise file_error(path, line + text.count("\n", 0, position), problem)
+        problem = TOO_DEEP
+    # These come with no position, so only a text of one line has a line to name.
+    raise file_error(path, None if "\n" in text.rstrip() else line, problem)
 
 
-def _syntax_problem(error: json.JSONDecodeError) -> str:
-    rest = error.doc[error.pos :].strip()
+def _not_json(error: json.JSONDecodeError) -> str:
     if not error.doc.strip():
         return "the file is empty. Restore it, or write it again."
-    if rest.startswith("======="):
+    if error.doc.startswith("=======", error.pos):
         return "the file has merge-conflict markers. Resolve the conflict, and delete this line."
-    if not rest or error.msg.startswith("Unterminated"):
-        fix = "It ends too soon: close every quote and bracket."
-    elif rest.startswith(("//", "/*", "#")):
-        fix = "JSON has no comments: delete this one."
-    elif rest[0] in "]}," and (error.doc[: error.pos].rstrip().endswith(",") or rest == ","):
-        fix = "Delete the trailing comma."
-    elif error.msg == "Extra data" and rest[0] == "{":
-        fix = "Put the objects in one list, or one to a line in a file named .jsonl."
-    elif rest[0] in "'“”‘’":
-        fix = "Use straight double quotes."
-    else:
-        fix = f"Check the quotes, commas and brackets near {rest[:20].splitlines()[0]!r}."
+    fix = "Check the double quotes, commas and brackets, and delete any comment or trailing comma."
     return f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno}). {fix}"
 
 
@@ -165,23 +159,6 @@ def _too_deep(value: Any) -> bool:
         if not level:
             return False
     return True
-
-
-def _structure_problems(text: str) -> Iterator[tuple[int, str]]:
-    """Positions of repeated keys and deep nesting, which the decoder does not report."""
-    open_keys: list[set[str]] = []
-    for token in _JSON_TOKEN.finditer(text):
-        if token[0] in ("[", "{"):
-            open_keys.append(set())
-            if len(open_keys) > MAX_DEPTH:
-                yield token.start(), TOO_DEEP
-        elif token[0] in ("]", "}"):
-            open_keys.pop()
-        elif token[2]:
-            key = json.loads(token[1])
-            if key in open_keys[-1]:
-                yield token.start(), f"the key {key!r} is given twice. Keep one of the two."
-            open_keys[-1].add(key)
 
 
 class NewerFormatError(ExplainedError, InputError):
