@@ -1,4 +1,7 @@
-"""JSON members of a zip archive, also those in Zstandard, which zipfile lacks before 3.14."""
+"""JSON members of a zip archive, also those in Zstandard, which zipfile lacks before 3.14.
+
+Its backport stops after a member's first frame, and Inspect writes a large member as several.
+"""
 
 import json
 import struct
