@@ -96,8 +96,9 @@ def guarded(
     run: Callable[[Job, Scope], Steps[GateResult]], job: Job, scope: Scope
 ) -> Steps[GateResult]:
     """A gate that can't be run is invalid, with one message and no traceback."""
+    strict = replace(job, strictness=job.settings.strictness())
     try:
-        return (yield from run(_with_shared_alpha(job), scope))
+        return (yield from run(_with_shared_alpha(strict), scope))
     except BudgetSpent as spent:
         refused = from_findings(job.id, [_budget_finding(spent)])
     except (InputError, RunStopped) as error:
@@ -223,7 +224,10 @@ def collect(context: RunContext, scope: Scope) -> Steps[Collected]:
         so_far = yield from _controls(like_candidate, so_far, candidate, scope)
         so_far = yield from _variants(like_candidate, so_far)
     runs, findings, spent = yield from _probes(like_candidate, so_far, candidate)
-    runs = replace(runs, candidate=replace(runs.candidate, models=context.clients.served_models()))
+    models = context.clients.served_models()
+    runs = replace(
+        runs, candidate=replace(runs.candidate, models=models, strictness=job.strictness)
+    )
     return Collected(runs, [*_run_findings(context, spent), *findings], spent)
 
 

@@ -150,10 +150,10 @@ def _joined(parts: Sequence[GateRuns], shard: Shard, settings: Settings) -> Gate
 
     def variant_run(runs: Sequence[ArmRun]) -> ArmRun:
         is_candidate = all(
-            run == replace(part.candidate, models={})
+            run == replace(part.candidate, models={}, strictness={})
             for run, part in zip(runs, parts, strict=False)
         )
-        return replace(candidate, models={}) if is_candidate else join(runs)
+        return replace(candidate, models={}, strictness={}) if is_candidate else join(runs)
 
     return replace(
         parts[0],

@@ -88,4 +88,6 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_readme_links_every_page():
-    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in README] == []
+    assert [
+        page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in README
+    ] == []

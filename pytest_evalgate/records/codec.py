@@ -76,6 +76,10 @@ def text_digest(text: str, length: int = 12) -> str:
 Record = TypeVar("Record")
 Decoder = Callable[[Any], Any]
 
+# For a field that came after the first release: it is left out at its default, so that records
+# from then keep their hash, and their files their bytes.
+LATER = {"later": True}
+
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 
 
@@ -101,15 +105,23 @@ def encode(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [encode(item) for item in value]
     if type(value).__module__.startswith("pytest_evalgate."):
-        sparse = getattr(value, "OMITS_DEFAULTS", False)
+        record = cast(Any, type(value))
+        omitted = _omitted_at_default(record)
         return {
             name: encode(item)
-            for name, default in defaults(cast(Any, type(value))).items()
+            for name, default in defaults(record).items()
             if not (
-                ((item := getattr(value, name)) is default or _is_empty(item, default)) and sparse
+                ((item := getattr(value, name)) is default or _is_empty(item, default))
+                and name in omitted
             )
         }
     return to_jsonable(value)
+
+
+@cache
+def _omitted_at_default(record: Any) -> set[str]:
+    every = getattr(record, "OMITS_DEFAULTS", False)
+    return {f.name for f in dataclasses.fields(record) if every or f.metadata == LATER}
 
 
 def _is_empty(value: Any, default: Any) -> bool:

@@ -65,6 +65,8 @@ class Kind(StrEnum):
     UNEQUAL_REPEATS = "unequal_repeats", "Repeats"
     MODEL_MOVED = "model_moved", "Model"
     CONFIG_CHANGED = "config_changed", "Changed"
+    PARAMETERS_MOVED = "parameters_moved", "Changed"
+    GATE_LOOSENED = "gate_loosened", "Changed"
     # Whether the gate could have seen a drop.
     CONTROL = "control", "Control"
     CONTROL_NOT_APPLIED = "control_not_applied", "Control"
@@ -103,6 +105,7 @@ class Kind(StrEnum):
     UNRECORDABLE = "unrecordable", "Result"
     # The run itself.
     SET_UP = "set_up", "Set-up"
+    SETTINGS_NOT_READ = "settings_not_read", "Set-up"
     BUDGET = "budget", "Budget"
     CASES_NOT_RUN = "cases_not_run", "Cases"
     STOPPED_EARLY = "stopped_early", "Stopped"

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pytest_evalgate.records.case import Output
+from pytest_evalgate.records.codec import LATER
 from pytest_evalgate.records.control import ControlSpec
 from pytest_evalgate.records.metric import MetricSpec, Reads
 
@@ -74,6 +75,8 @@ class ArmRun:
     models: Mapping[str, str] = field(default_factory=dict)
     # The first of each kind, under its metric's name, or under "" for the task.
     tracebacks: Mapping[str, str] = field(default_factory=dict)
+    # What decided how strict the gate was. Empty for a control, and in the first release's files.
+    strictness: Mapping[str, Any] = field(default_factory=dict, metadata=LATER)
 
     def spec(self, name: str) -> MetricSpec | None:
         return next((spec for spec in self.metrics if spec.name == name), None)

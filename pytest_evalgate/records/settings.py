@@ -70,9 +70,21 @@ _SWITCH = _one_of(True, False)
 _POSITIVE = _per_metric(lambda v: _is_number(v) and v > 0, "a number above 0")
 
 
-def _setting(default: Any, rule: Rule, *, stored: bool = False, names_metrics: bool = False) -> Any:
+def _setting(
+    default: Any,
+    rule: Rule,
+    *,
+    stored: bool = False,
+    decides: bool = False,
+    names_metrics: bool = False,
+) -> Any:
     """`stored` is for what a verdict, its explanation or a baseline made from it depend on."""
-    facts = {"rule": rule, "stored": stored, "names_metrics": names_metrics}
+    facts = {
+        "rule": rule,
+        "stored": stored or decides,
+        "decides": decides,
+        "names_metrics": names_metrics,
+    }
     if default == {}:
         return field(default_factory=dict, metadata=facts)
     return field(default=default, metadata=facts)
@@ -168,45 +180,45 @@ class Settings:
     alpha: float = _setting(
         0.05,
         (lambda v: _is_number(v) and 0 < v < 1, "a number between 0 and 1, such as 0.05"),
-        stored=True,
+        decides=True,
     )
     min_effect_size: float = _setting(
-        0.1, (lambda v: _is_number(v) and v >= 0, "a number, 0 or more"), stored=True
+        0.1, (lambda v: _is_number(v) and v >= 0, "a number, 0 or more"), decides=True
     )
-    min_paired_samples: int = _setting(5, _whole(2), stored=True)
+    min_paired_samples: int = _setting(5, _whole(2), decides=True)
     min_delta: PerMetric = _setting(
         None,
         _per_metric(lambda v: _is_number(v) and v >= 0, "a number, 0 or more"),
-        stored=True,
+        decides=True,
         names_metrics=True,
     )
-    correction: Literal["holm", "none"] = _setting("holm", _one_of("holm", "none"), stored=True)
+    correction: Literal["holm", "none"] = _setting("holm", _one_of("holm", "none"), decides=True)
     test: Literal["t", "mcnemar", "bootstrap"] = _setting(
-        "t", _one_of("t", "mcnemar", "bootstrap"), stored=True
+        "t", _one_of("t", "mcnemar", "bootstrap"), decides=True
     )
     bootstrap: bool = _setting(False, _SWITCH, stored=True)
     seed: int = _setting(0, _whole(0), stored=True)
-    share_alpha: bool = _setting(False, _SWITCH, stored=True)
+    share_alpha: bool = _setting(False, _SWITCH, decides=True)
     advisory: Sequence[str] = _setting(
-        (), _list_of(_is_text, "metric names"), stored=True, names_metrics=True
+        (), _list_of(_is_text, "metric names"), decides=True, names_metrics=True
     )
-    margin: PerMetric = _setting(None, _POSITIVE, stored=True, names_metrics=True)
-    max_mde: PerMetric = _setting(None, _POSITIVE, stored=True, names_metrics=True)
+    margin: PerMetric = _setting(None, _POSITIVE, decides=True, names_metrics=True)
+    max_mde: PerMetric = _setting(None, _POSITIVE, decides=True, names_metrics=True)
     floors: Mapping[str, float] = _setting(
         {},
         _table_of(_is_number, 'a table of metric name to mean, such as {"token_f1": 0.6}'),
-        stored=True,
+        decides=True,
         names_metrics=True,
     )
-    max_broken: int | None = _setting(None, _whole(0), stored=True)
+    max_broken: int | None = _setting(None, _whole(0), decides=True)
     must_pass_threshold: PerMetric = _setting(
-        None, _per_metric(_is_number, "a number"), stored=True, names_metrics=True
+        None, _per_metric(_is_number, "a number"), decides=True, names_metrics=True
     )
     max_error_rate: float = _setting(
-        0.05, (lambda v: _is_number(v) and 0 <= v <= 1, "a share from 0 to 1"), stored=True
+        0.05, (lambda v: _is_number(v) and 0 <= v <= 1, "a share from 0 to 1"), decides=True
     )
-    require_control: bool = _setting(False, _SWITCH, stored=True)
-    gated_slices: Sequence[str] = _setting((), _list_of(_is_text, "tags"), stored=True)
+    require_control: bool = _setting(False, _SWITCH, decides=True)
+    gated_slices: Sequence[str] = _setting((), _list_of(_is_text, "tags"), decides=True)
     # How to explain.
     reference: str | None = _setting(None, (_is_text, "the name of one of `configs`"), stored=True)
     random_factors: Sequence[str] = _setting(
@@ -219,6 +231,11 @@ class Settings:
     def rules(self) -> dict[str, Any]:
         """The stored settings, as JSON data."""
         return {name: to_jsonable(getattr(self, name)) for name in _those_with("stored")}
+
+    def strictness(self) -> dict[str, Any]:
+        """The settings that decide a verdict, and the controls, as JSON data."""
+        deciding = {name: to_jsonable(getattr(self, name)) for name in _those_with("decides")}
+        return deciding | {"controls": [to_jsonable(control.spec) for control in self.controls]}
 
     def with_advisory(self, spec: MetricSpec) -> MetricSpec:
         return replace(spec, advisory=True) if spec.name in self.advisory else spec

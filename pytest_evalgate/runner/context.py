@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -56,6 +56,7 @@ class Job:
     root: Path
     place: Place
     flags: Flags
+    strictness: Mapping[str, Any] = field(default_factory=dict)  # before alpha is shared out
 
     @property
     def baseline_path(self) -> Path:
