@@ -17,12 +17,13 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
-from statistics import NormalDist
+from statistics import NormalDist, median_low
 from typing import Any, TextIO
 
 Json = dict[str, Any]
 Specs = Sequence[Json]  # metrics
 Pairs = Sequence[tuple[Json, Json]]  # one case, before and after
+Groups = Sequence[Sequence[int]]  # the rows of each group of cases
 Ground = tuple[str, str]  # "regressed" or "invalid", and why
 
 NORMAL = NormalDist()
@@ -30,14 +31,19 @@ RATE = "answer_rate"
 KEPT = 0.8  # of the baseline's cases, and of a metric's scores, must be left
 # Shares of alpha: for an early look; the least after them; for a test beside the gate's own.
 EACH_LOOK, LAST_LOOK, SECOND_TEST = 0.02, 0.9, 0.1
+# Under repeats="auto": the one-sided p that calls for another round, after rounds 1, 2 and 3.
+PLAUSIBLE = (0.4, 0.2, 0.1)
+STATES = ("broken", "unconfirmed", "flaky")  # of a case in doubt, worst first
 VIEWS = ("raw", "as_worst", "answered_only", "as_correct")
 BESIDE_TEXT = ("ranking", "tool_calls", "meta")
 LOST_SCORES, BEYOND_MARGIN = "lost too many of its scores", "may be worse by more than its margin"
+HIDDEN, UNTRIED = "were the lost scores the worst", "cases in doubt were not tried to the end"
 CLASSES = ("no_candidate", "below_k", "worse", "improved", "tied", "no_reference")
 # Kinds of finding that the records decide. Any other, such as a spent budget, leaves no record.
 DECIDED_KINDS = """no_baseline blind cases_changed cases_not_run control control_not_applied dead
 task_errors metric_errors control_errors floor margin metric_changed metric_removed must_pass
-reference_errors empty_slice too_few unproven lost_scores max_mde"""
+reference_errors empty_slice too_few unproven lost_scores max_mde judge_fooled metric_unused
+unconfirmed_cases"""
 # Release 0.1.0 stored only a finding's label. A result may have either, and both count.
 DECIDED_LABELS = """Baseline Blind Cases Control Dead Errors Floor Margin Metric Reference Required
 Slice Unproven Unscored Weak"""
@@ -143,6 +149,82 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return [adjusted[p] for p in p_values]
 
 
+def estimate(change: Sequence[float], groups: Groups) -> tuple[float, float, float, float]:
+    """The mean, the SD, the CR2 error, and Bell and McCaffrey's degrees of freedom."""
+    n, delta = len(change), mean_change(change)
+    shares = [len(group) / n for group in groups]
+    weights = [share * share / (1 - share) for share in shares]
+    total = math.fsum(weights)
+    df = 1 / math.fsum(s * s + w * (total - w) for s, w in zip(shares, weights, strict=True))
+    off = [one - delta for one in change]
+    if max(map(abs, off)) <= 1e-9 * max(map(abs, change)):
+        return delta, 0.0, 0.0, df
+    variance = math.fsum(u * u / (1 - s) for u, s in zip(sums(off, groups), shares, strict=True))
+    return delta, math.sqrt(math.fsum(u * u for u in off) / (n - 1)), math.sqrt(variance) / n, df
+
+
+def mean_change(change: Sequence[float]) -> float:
+    delta = math.fsum(change) / (len(change) or 1)
+    return delta if abs(delta) > 1e-12 * max(map(abs, change), default=0) else 0.0
+
+
+def sums(numbers: Sequence[float], groups: Groups) -> list[float]:
+    return [math.fsum(numbers[row] for row in group) for group in groups]
+
+
+def mean_p(delta: float, _: float, error: float, df: float) -> float:
+    return t_p(delta / error, df) if error else float(not delta)
+
+
+def effect_size(delta: float, sd: float, *_: float) -> float | None:
+    return delta / sd if sd else None if delta else 0.0
+
+
+def cap_losses(loss: list[float], groups: Groups) -> list[float]:
+    """Of all ways to cut losses back, the one with the largest t. `loss` itself if none helps."""
+    totals, sizes = sums(loss, groups), [len(group) for group in groups]
+    eases = [1 - size / len(loss) for size in sizes]  # CR2 divides a group's square by this
+
+    def levelled(target: float) -> tuple[float, list[float]]:
+        """For this mean, the error is least when one cap holds each residual over its ease."""
+        levels = [(t - size * target) / e for t, size, e in zip(totals, sizes, eases, strict=True)]
+        below, rest = 0.0, math.fsum(eases)
+        for level, ease in sorted(zip(levels, eases, strict=True)):
+            if level >= (cap := -below / rest):
+                break
+            below, rest = below + level * ease, rest - ease
+        return cap, [min(level, cap) for level in levels]
+
+    def t_rises(target: float) -> bool:
+        cap, levels = levelled(target)
+        slope = math.fsum(size * (cap - level) for size, level in zip(sizes, levels, strict=True))
+        variance = math.fsum(e * level * level for e, level in zip(eases, levels, strict=True))
+        return target * slope <= variance * (1 + 1e-9)
+
+    if (most := mean_change(loss)) <= 0 or t_rises(most):
+        return loss
+    best = most * math.exp(solve(lambda log: t_rises(most * math.exp(log)), -30, 0, steps=40))
+    best = max(best, min(total / size for total, size in zip(totals, sizes, strict=True)))
+    capped = list(loss)
+    for group, total, ease, level in zip(groups, totals, eases, levelled(best)[1], strict=True):
+        lost = {row: loss[row] for row in group if loss[row] > 0}
+        cut = max(0.0, total - len(group) * best - level * ease) / (math.fsum(lost.values()) or 1)
+        for row in lost:
+            capped[row] *= 1 - cut
+    return capped
+
+
+def binomial(n: int, share: float) -> Iterator[tuple[int, float]]:
+    """Each count that is at all likely, with its chance."""
+    if share >= 1:
+        yield n, 1.0
+        return
+    reach, whole = 6 * math.sqrt(n * share) + 6, math.lgamma(n + 1)
+    for k in range(max(0, int(n * share - reach)), min(n, int(n * share + reach)) + 1):
+        ways = whole - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+        yield k, math.exp(ways + k * math.log(share) + (n - k) * math.log1p(-share))
+
+
 # Claims.
 
 
@@ -230,12 +312,33 @@ def gated(specs: Specs) -> list[Json]:
     return [spec for spec in specs if not spec["advisory"]]
 
 
+def of_quality(specs: Specs) -> list[Json]:
+    return [spec for spec in gated(specs) if spec["reads"] != "cost"]
+
+
 def misses(value: float, mark: float, spec: Json) -> bool:
     return (mark - value) * ends(spec)[2] > 1e-9
 
 
 def setting(rules: Json, key: str, spec: Json) -> Any:
     return rules[key].get(spec["name"]) if isinstance(rules[key], dict) else rules[key]
+
+
+def is_first(rules: Json) -> bool:
+    """Release 0.1.0 did not store `repeats`. Its results are held to its own, fewer rules."""
+    return "repeats" not in rules
+
+
+def is_auto(rules: Json) -> bool:
+    return rules.get("repeats") == "auto"
+
+
+def span_of(spec: Json, seen: Iterable[float]) -> float:
+    """The width of the range; where that is open, of the scores seen."""
+    if None not in (spec["low"], spec["high"]):
+        return float(spec["high"] - spec["low"])
+    seen = [*seen] or [0.0]
+    return float(max(seen) - min(seen) or abs(max(seen)) or 1)
 
 
 def first_given(*choices: Any) -> Any:
@@ -337,9 +440,10 @@ class Sample:
         self.before, self.after = ([mean(sides[i]) for sides in self.repeats] for i in (0, 1))
         self.means = list(zip(self.before, self.after, strict=True))
         self.change = [0.0 if math.isclose(b, a, rel_tol=1e-12) else a - b for b, a in self.means]
-        self.groups: dict[Any, list[float]] = defaultdict(list)
+        groups = defaultdict(list)
         for row, (old, new) in enumerate(self.pairs):
-            self.groups[new.get("group") or old.get("group") or row].append(self.change[row])
+            groups[new.get("group") or old.get("group") or row].append(row)
+        self.groups = list(groups.values())
         self.n = len(self.pairs)
         self.enough = len(self.groups) >= rules["min_paired_samples"]
         self.worse = sum(change * self.sign < 0 for change in self.change)
@@ -349,11 +453,8 @@ class Sample:
         self.binary = self.bounded and seen <= {self.worst, self.best}
         self.exact = self.binary and len(self.groups) == self.n  # fit for McNemar and Tango
         self.test = "t" if rules["test"] == "mcnemar" and not self.exact else rules["test"]
-        width = abs(self.best - self.worst) if self.bounded else max(seen) - min(seen)
-        self.span = float(width or abs(max(seen)) or 1)
-        self.noise = 1e-12 * max(map(abs, self.change), default=0)
-        delta = math.fsum(self.change) / (self.n or 1)
-        self.delta = delta if abs(delta) > self.noise else 0.0
+        self.span, self.delta = span_of(spec, seen), mean_change(self.change)
+        self.fell = self.delta * self.sign < 0
 
     def adopt(self, key: str, own: Any, otherwise: Any = None) -> Any:
         """Rules are applied to a claimed figure that holds, so that rounding can't tip a tie."""
@@ -363,38 +464,28 @@ class Sample:
 
     def drawn_p(self, key: str, most: float) -> Any:
         """An unclaimed p from draws is tried at each end of what it could be."""
-        otherwise = 0 if "eager" in self.rules else most
-        return self.adopt(key, Loose(lambda p: 0 <= p <= most), otherwise)
+        if (p := self.adopt(key, Loose(lambda p: 0 <= p <= most))) is None:
+            self.rules.get("guessed", set()).add(key)
+        return first_given(p, 0 if "eager" in self.rules else most)
 
     @cached_property
-    def spread(self) -> tuple[float, float, float]:
-        """The SD, the CR2 error, and Bell and McCaffrey's degrees of freedom."""
-        shares = [len(group) / self.n for group in self.groups.values()]
-        weights = [share * share / (1 - share) for share in shares]
-        total = math.fsum(weights)
-        df = 1 / math.fsum(s * s + w * (total - w) for s, w in zip(shares, weights, strict=True))
-        if all(abs(change - self.delta) <= 1e3 * self.noise for change in self.change):
-            return 0.0, 0.0, df
-        squares = math.fsum((change - self.delta) ** 2 for change in self.change)
-        sums = [math.fsum(change - self.delta for change in g) for g in self.groups.values()]
-        variance = math.fsum(u * u / (1 - share) for u, share in zip(sums, shares, strict=True))
-        return math.sqrt(squares / (self.n - 1)), math.sqrt(variance) / self.n, df
+    def spread(self) -> tuple[float, float, float, float]:
+        return estimate(self.change, self.groups)
 
     @property
     def dz(self) -> Any:
-        sd = self.spread[0]
-        return self.adopt("dz", self.delta / sd if sd else None if self.delta else 0.0)
+        return self.adopt("dz", effect_size(*self.spread))
 
     def t_interval(self, alpha: float) -> list[float]:
-        half = self.spread[1] * t_critical(self.spread[2], alpha)
+        half = self.spread[2] * t_critical(self.spread[3], alpha)
         return [self.delta - half, self.delta + half]
 
     def most_bootstrap_p(self, value: float) -> float:
         """For resampled means as far out as `value`."""
-        sums = [math.fsum(group) - value * len(group) for group in self.groups.values()]
-        centre = mean(sums)
-        off = [abs(one - centre) for one in sums]
-        return most_p(math.fsum(sums), math.fsum(one * one for one in off), max(off))
+        totals = sums([change - value for change in self.change], self.groups)
+        centre = mean(totals)
+        off = [abs(one - centre) for one in totals]
+        return most_p(math.fsum(totals), math.fsum(one * one for one in off), max(off))
 
     def bootstrap_end(self, side: int) -> Any:
         def fits(end: float) -> bool:
@@ -414,11 +505,53 @@ class Sample:
 
     @cached_property
     def p(self) -> Any:
-        _, error, df = self.spread
         if self.test == "bootstrap":
             return self.drawn_p("p_value", self.most_bootstrap_p(0))
-        by_t = t_p(self.delta / error, df) if error else float(not self.delta)
-        return self.adopt("p_value", by_t if self.test == "t" else mcnemar(self.better, self.worse))
+        own = mean_p(*self.spread) if self.test == "t" else mcnemar(self.better, self.worse)
+        return self.adopt("p_value", own)
+
+    @cached_property
+    def losses(self) -> list[float]:
+        return [-change * self.sign for change in self.change]
+
+    @cached_property
+    def capped(self) -> list[float]:
+        return cap_losses(self.losses, self.groups)
+
+    @cached_property
+    def capped_p(self) -> Any:
+        """No lower than the sign test could give; on few or uneven groups, than it does give."""
+        if self.capped is self.losses:
+            return self.p
+        least = 0.5 ** (len(self.groups) - 1)
+        if len(self.groups) < 30 or self.spread[3] < 0.8 * (len(self.groups) - 1):
+            sizes = sums([abs(loss) for loss in self.losses], self.groups)
+            nets = zip(sums(self.losses, self.groups), sizes, strict=True)
+            lost = Counter(net > 0 for net, size in nets if abs(net) > 1e-12 * size)
+            least = mcnemar(lost[False], lost[True]) if lost[True] > lost[False] else 1.0
+        return min(self.p, max(mean_p(*estimate(self.capped, self.groups)), least))
+
+    @property
+    def capped_dz(self) -> Any:
+        alone = [[row] for row in range(self.n)]
+        capped = cap_losses(self.losses, alone) if len(self.groups) < self.n else self.capped
+        return self.dz if capped is self.losses else effect_size(*estimate(capped, alone))
+
+    @cached_property
+    def with_caps(self) -> "Sample":
+        """The same cases, had no repeat lost more than its case's capped loss."""
+        raised, sign = {}, self.sign
+        for row, (_, new) in enumerate(self.pairs):
+            if self.capped[row] < self.losses[row] * (1 - 1e-9) > 0:
+                bar = sign * self.before[row] - self.capped[row]
+                raised[id(new)] = [sign * max(sign * one, bar) for one in self.repeats[row][1]]
+
+        def read(case: Json, spec: Json) -> list[float]:
+            return raised.get(id(case)) or values(case, spec)
+
+        # A result does not give this one's permutation p, but `p_capped` says that it was low.
+        rules = self.rules | ({} if self.claim.get("p_capped") is None else {"eager": True})
+        return Sample(self.pairs, self.spec, rules, read) if raised else self
 
     @cached_property
     def permutation_p(self) -> Any:
@@ -454,28 +587,106 @@ class Sample:
         unseen = 1 - math.pow(alpha / 2, 1 / len(self.groups))  # breaks too rare to have shown
         return max(drop, self.span * unseen - self.delta * self.sign)
 
-    def mde(self, alpha: float) -> Any:
-        (sd, error, df), n, least_dz = self.spread, self.n, self.rules["min_effect_size"]
-        drop = max(t_shift(df, alpha) * error, least_dz * sd + NORMAL.inv_cdf(0.8) * error)
+    @cached_property
+    def rerun_noise(self) -> tuple[float, float]:
+        """From the baseline's repeats: the variance of a difference, and the design effect."""
+        squares, together = 0.0, defaultdict[tuple[int, int], float](float)
+        for number, group in enumerate(self.groups):
+            for row in group:
+                times = len(old := self.repeats[row][0])
+                for repeat, value in enumerate(old if times > 1 else ()):
+                    off = (value - self.before[row]) * math.sqrt(2 / (times * (times - 1)))
+                    squares += off * off
+                    together[number, repeat] += off
+        if not squares:
+            return 0.0, 1.0
+        repeated = sum(len(old) > 1 for old, _ in self.repeats)
+        return squares / repeated, max(1.0, sum(u * u for u in together.values()) / squares)
+
+    @property
+    def noise(self) -> str:
+        if self.pairs[0][0] is self.pairs[0][1]:  # a recording
+            return "repeats" if any(len(old) > 1 for old, _ in self.repeats) else "none"
+        return "repeats" if is_auto(self.rules) and self.rerun_noise[0] else "differences"
+
+    def breaks_needed(self, alpha: float, test: str) -> int:
+        """How many cases must break, were the rest unchanged."""
+        n, least_dz = self.n, self.rules["min_effect_size"]
+        bar = max(t_critical(self.spread[3], alpha), least_dz * math.sqrt(n))
+        seen = (k for k in range(n) if math.sqrt(k * (n - 1) / (n - k)) > bar)
+        return next((k for k in seen if test != "mcnemar" or mcnemar(0, k) < alpha), n)
+
+    def slip(self, alpha: float, bar: float, error: float) -> float:
+        """The drop in every case that is significant, and over `bar`, 4 times in 5."""
+        return max(t_shift(self.spread[3], alpha) * error, bar + NORMAL.inv_cdf(0.8) * error)
+
+    def first_mde(self, alpha: float) -> float:
+        _, sd, error, _ = self.spread
+        drop = max(self.slip(alpha, self.rules["min_effect_size"] * sd, error), self.min_delta)
         if self.binary or not error:  # it falls by whole cases
-            bar = max(t_critical(df, alpha), least_dz * math.sqrt(n))
-            seen = (k for k in range(n) if math.sqrt(k * (n - 1) / (n - k)) > bar)
-            breaks = next((k for k in seen if self.test != "mcnemar" or mcnemar(0, k) < alpha), n)
-            drop = max(drop, self.span * breaks / n)
-        drop = float(max(drop, self.min_delta))
-        drop = min(drop, self.span) if self.bounded else drop
-        slack = 1e-6 * t_shift(df, alpha)  # the gate's search is less exact far out in the tail
+            drop = max(drop, self.span * self.breaks_needed(alpha, self.test) / self.n)
+        return float(min(drop, self.span) if self.bounded else drop)
+
+    def smallest_drop(self, alpha: float) -> float | None:
+        """That the t test catches 4 times in 5, if any."""
+        (_, sd, error, df), n, least_dz = self.spread, self.n, self.rules["min_effect_size"]
+        variance, design = sd * sd, n * (error / sd) ** 2 if sd else 1.0
+        if self.noise == "repeats":
+            variance, design = self.rerun_noise
+        room, size, least, t = math.inf, self.span, self.min_delta, t_critical(df, alpha)
+        if self.worst is not None:  # a case that breaks loses all that it had
+            had = [(before - self.worst) * self.sign for before in self.before]
+            if (room := mean(had)) <= 0:
+                return None
+            size = mean([one * one for one in had]) / room
+        scores = {value for old, new in self.repeats for value in old + new}
+        if variance and not scores <= {self.worst, self.best}:
+            bar = max(least_dz * math.sqrt(variance), least)
+            drop = self.slip(alpha, bar, math.sqrt(design * variance / n))
+            return drop if drop <= min(room, 1e6 * (math.sqrt(variance) + least)) else None
+
+        def missed(drop: float) -> bool:
+            """It falls by whole cases, whose number is a matter of chance."""
+            noise, power = variance * max(0.0, 1 - drop / room), 0.0
+            wobble = math.sqrt(design * noise / n)
+            for broken, chance in binomial(n, drop / size):
+                fall = size * broken / n
+                own = max(0.0, fall * (size - fall))
+                by_p = t * math.sqrt((own + design * noise) / (n - 1))
+                by_dz = least_dz * math.sqrt((own + noise) * n / (n - 1))
+                excess = fall - max(by_p, by_dz, least * (1 - 1e-9))
+                power += chance * (NORMAL.cdf(excess / wobble) if wobble else excess > 0)
+            return power < 0.8
+
+        high = min(room, 1e6 * (math.sqrt(variance) + least + size))
+        if missed(high):
+            return None
+        while not missed(high / 2):
+            high /= 2
+        return solve(missed, high / 2, high, steps=22)
+
+    def mde(self, alpha: float) -> Any:
+        if is_first(self.rules):
+            drop = self.first_mde(alpha)
+        elif self.test == "mcnemar":  # which needs a few more cases than the t test
+            more = self.breaks_needed(alpha, "mcnemar") - self.breaks_needed(alpha, "t")
+            drop = (self.smallest_drop(alpha) or self.span) + self.span * more / self.n
+            drop = min(drop, self.span)
+        else:
+            drop = self.smallest_drop(alpha) or self.span
+        # The gate's search ends at one part in a million, and is less exact far out in the tail.
+        slack = 1e-6 * (2 + t_critical(self.spread[3], alpha))
         return self.adopt("mde", Loose(lambda mde: math.isclose(mde, drop, rel_tol=slack)), drop)
 
-    def status(self, p_adjusted: float, alpha: float) -> str:
-        fell = self.delta * self.sign < 0
-        moved = (
-            max(p_adjusted, self.permutation_p or 0) < alpha
-            and (self.dz is None or abs(self.dz) > self.rules["min_effect_size"])
-            and abs(self.delta) >= self.min_delta * (1 - 1e-9)
-            and not (fell and self.margin is not None and self.largest_drop <= self.margin)
+    def counts(self, alpha: float, capped: bool = False) -> bool:
+        """Whether a significant change passes the other conditions."""
+        dz, tested = (self.capped_dz, self.with_caps) if capped else (self.dz, self)
+        return bool(
+            (dz is None or abs(dz) > self.rules["min_effect_size"])
+            and abs(self.delta) >= tested.min_delta * (1 - 1e-9)
+            and not (self.fell and self.margin is not None and self.largest_drop <= self.margin)
+            and (tested.permutation_p or 0) < alpha
         )
-        return "no_change" if not moved else "regressed" if fell else "improved"
 
     def figures(self, before: str, after: str) -> Json:
         """What a metric, a control's target and a slice all report."""
@@ -509,14 +720,21 @@ def run_tests(pairs: Pairs, specs: Specs, rules: Json, share: float, claims: Any
     joint = [s for s in samples if s.enough and s.gated and rules["correction"] == "holm"]
     family = [s for s in joint if any(s.change)]
     adjusted = dict(zip(family, holm([s.p for s in family]), strict=True))
-    might_move = {*family, *(s for s in joint if s.spec["name"] != RATE)}
+    alpha = rules["alpha"] * share
 
     def outcome(s: Sample) -> Json:
         if not s.enough:
-            return {"status": "too_few", "p_adjusted": None, "mde": None}
-        p, alpha = s.adopt("p_adjusted", adjusted.get(s, s.p)), rules["alpha"] * share
-        tests = len(family) if s in family else len({s, *might_move}) if s in joint else 1
-        return {"status": s.status(p, alpha), "p_adjusted": p, "mde": s.mde(alpha / tests)}
+            return {"status": "too_few", "p_adjusted": None, "p_capped": None}
+        found = {"p_adjusted": s.adopt("p_adjusted", adjusted.get(s, s.p)), "p_capped": None}
+        if found["p_adjusted"] < alpha and s.counts(alpha):
+            return found | {"status": "regressed" if s.fell else "improved"}
+        if s.fell and not is_first(rules) and s.capped_p < alpha * (1 + 1e-6):
+            # A metric that only lost takes no share of alpha here: a cap could leave nothing of it.
+            rivals = [other for other in joint if s in joint and other is not s and other.better]
+            p = s.adopt("p_capped", holm([one.capped_p for one in (s, *rivals)])[0])
+            if p < alpha and s.counts(alpha, capped=True):
+                return found | {"status": "regressed", "p_capped": p}
+        return found | {"status": "no_change"}
 
     return {sample: outcome(sample) for sample in samples}
 
@@ -531,6 +749,8 @@ def target(s: Sample, arm: Json, significant: bool, recorded: Json | None) -> Js
     if not s.enough:
         blank = dict.fromkeys([*found, "room", "expected_effect"])
         return blank | {"metric": s.name, "n": s.n, "outcome": "inconclusive"}
+    if s.bounded and not is_first(s.rules):
+        found |= {end: max(-s.span, min(s.span, found[end])) for end in ("ci_low", "ci_high")}
     expect, given = arm["control"]["expect"], arm["control"]["effect"]
     way, limit = (-s.sign, s.worst) if expect == "down" else (s.sign, s.best)
     room, effect = None if limit is None else abs(limit - mean(s.before)), s.delta * way
@@ -566,7 +786,49 @@ def same_answers(first: Json, second: Json) -> bool:
         return [output.get("text"), *(output.get(key) or None for key in BESIDE_TEXT)]
 
     own, other = ([said(trial) for trial in case["trials"]] for case in (first, second))
-    return own == other and all(answer[0] is not None for answer in own)
+    return own[: len(other)] == other and all(answer[0] is not None for answer in own)
+
+
+def recorded_runs(baseline: Json, spec: Json) -> tuple[dict[str, list[float]], float]:
+    """Each case's scores, signed so that more is better, and half the range."""
+    runs = {case["id"]: own for case in baseline["cases"] if (own := values(case, spec))}
+    half = span_of(spec, (value for own in runs.values() for value in own)) / 2
+    return {case: [value * ends(spec)[2] for value in own] for case, own in runs.items()}, half
+
+
+def with_lost_as_worst(runs: Json, baseline: Json) -> tuple[Json, Json] | None:
+    """The runs and the baseline with the worst score in each gap, if the run has a gap."""
+    run, twins, closed = runs["candidate"], defaultdict(list), {}
+    for case in run["cases"] + baseline["cases"]:
+        twins[case["id"]].append(case)
+    for spec in of_quality(run["metrics"]):
+        worst, _, sign = ends(spec)
+        tried = (*run["cases"], *runs["second_tries"].values())
+        due = trials(case for case in tried if applies(spec, *twins[case["id"]]))
+        if all((score(t, spec) if t.get("error") is None else worst) is not None for t in due):
+            continue
+        if worst is None:  # an open range ends one width beyond the worst score seen
+            seen = [v for both in twins.values() for c in both for v in values(c, spec)] or [0.0]
+            worst = sign * (min(sign * value for value in seen) - span_of(spec, seen))
+        closed[spec["name"]] = spec | {"low" if sign > 0 else "high": worst}
+
+    def fill(case: Json) -> Json:
+        due = {name: s for name, s in closed.items() if applies(s, *twins[case["id"]])}
+
+        def scores(t: Json) -> Json:
+            return {name: first_given(score(t, s), ends(s)[0]) for name, s in due.items()}
+
+        tries = [t | {"scores": t.get("scores", {}) | scores(t)} for t in case["trials"]]
+        return case | {"trials": tries}
+
+    if not closed:
+        return None
+    specs = [closed.get(spec["name"], spec) for spec in run["metrics"]]
+    filled = {"candidate": run | {"metrics": specs, "cases": [*map(fill, run["cases"])]}}
+    for key in ("second_tries", "further_tries"):
+        filled[key] = {name: fill(case) for name, case in runs.get(key, {}).items()}
+    before = baseline | {"cases": [*map(fill, baseline["cases"])]}
+    return runs | filled | {"controls": []}, before
 
 
 class Figures:
@@ -602,9 +864,10 @@ class Figures:
         return not (self.outage and failures([case]))
 
     def under_control(self, case: Json, spec: Json) -> list[float]:
-        """Failed calls are left out. A refusal that the metric did not measure scores worst."""
+        """Only what the metric measured. Release 0.1.0 added the worst score for a refusal."""
         own, worst = measured(case["trials"], spec), ends(spec)[0]
-        if spec["name"] in self.dead or worst is None or not refusal_counts(case, spec):
+        counted = is_first(self.rules) and refusal_counts(case, spec)
+        if not counted or spec["name"] in self.dead or worst is None:
             return own
         return own + [worst for t in case["trials"] if t.get("refused") and not measured([t], spec)]
 
@@ -644,6 +907,18 @@ class Figures:
         moves = {"proven": "detected" in own, "insensitive": "not_detected" in own}
         return first_true(**flat, **moves, unproven=True)
 
+    def mde(self, s: Sample) -> Any:
+        """At the part of alpha that the other metrics would leave it in a drop."""
+        holm = self.rules["correction"] == "holm" and s.gated
+        others = [o for o in self.tested if holm and o.enough and o.gated and o is not s]
+        if is_first(self.rules):
+            rivals = [
+                any(o.change) or not (any(s.change) or o.spec["name"] == RATE) for o in others
+            ]
+        else:
+            rivals = [bool(o.better or o.rerun_noise[0]) for o in others]
+        return s.mde(self.rules["alpha"] * self.share / (1 + sum(rivals)))
+
     def metric(self, s: Sample, outcome: Json) -> Json:
         spec, name = s.spec, s.spec["name"]
         cases = [case for case in self.cases if not s.tag or s.tag in case.get("tags", ())]
@@ -660,6 +935,8 @@ class Figures:
             "current_mean": mean(s.after) if s.n else mean_over(scored, spec),
             "span": s.span if s.n else None,
             "dz": s.dz if s.enough else None,
+            "mde": self.mde(s) if s.enough else None,
+            "noise": s.noise if s.enough and not is_first(self.rules) else None,
             "permutation_p": s.permutation_p if s.enough else None,
             "largest_drop": s.largest_drop if s.enough and s.margin is not None else None,
             "groups": len(s.groups) if len(s.groups) < s.n else None,
@@ -668,13 +945,59 @@ class Figures:
             "not_applicable": len(cases) - len(scored),
         }
 
-    def broken(self) -> list[str]:
+    def flips(self, way: int, most_recorded: float = math.inf) -> set[str]:
+        """The cases that went from best to worst (-1), or from worst to best (1)."""
         found = set()
         for s in (s for s in self.whole if s.name != RATE):
-            rows = zip(s.pairs, s.means, strict=True)
-            fell = (new for (_, new), means in rows if means == (s.best, s.worst))
-            found |= {case["id"] for case in fell if self.counts(case)}
-        return sorted(found)
+            for (_, case), means, (old, _) in zip(s.pairs, s.means, s.repeats, strict=True):
+                went = means[::way] == (s.worst, s.best) and len(old) <= most_recorded
+                found |= {case["id"]} if went and (way > 0 or self.counts(case)) else set()
+        return found
+
+    def failing(self) -> Iterator[str]:
+        """On an open range, where a failure has no worst score to take."""
+        specs = [s for s in of_quality([s.spec for s in self.whole]) if ends(s)[0] is None]
+        for old, new in () if self.outage or is_first(self.rules) else self.pairs:
+            failed = specs and failures([new]) == len(new["trials"]) and not failures([old])
+            if failed and any(values(old, spec) for spec in specs):
+                yield new["id"]
+
+    def tallies(self, baseline: Json) -> tuple[list[Json], set[str]]:
+        """The cases that fell half the range below every recorded run, and those that rose."""
+        doubts, risen, further = [], set(), self.runs.get("further_tries", {})
+        needed = 8 + max(0, math.ceil(4 * math.log(max(1, len(self.old)) / 100, 8) - 1e-9))
+        for spec in of_quality([s.spec for s in self.whole if s.name != RATE]):
+            (worst, _, sign), (recorded, half) = ends(spec), recorded_runs(baseline, spec)
+            for old, new in self.pairs:
+                if len(then := recorded.get(new["id"], [])) < 2 or not applies(spec, old, new):
+                    continue
+                tries = [new, *filter(None, [further.get(new["id"])])]
+                now = [[value * sign for value in values(case, spec)] for case in tries]
+                lows = [[value <= min(then) - half + 1e-9 for value in own] for own in now]
+                if any(lows[0]) or (worst is None and failures([new])):
+                    right = sum(own.count(False) for own in lows)
+                    runs = sum(map(len, lows)) + (failures(tries) if worst is None else 0)
+                    state = first_true(flaky=right, broken=runs >= needed, unconfirmed=True)
+                    tally = {"id": new["id"], "metric": spec["name"], "state": state}
+                    doubts.append(tally | {"recorded": len(then), "right": right, "runs": runs})
+                elif now[0] and min(now[0]) >= max(then) + half - 1e-9:
+                    risen.add(new["id"])
+        doubts.sort(key=lambda tally: (STATES.index(tally["state"]), tally["id"]))
+        first = keyed(reversed(doubts), "id")
+        return [tally for tally in doubts if first[tally["id"]] is tally], risen - first.keys()
+
+    @cached_property
+    def states(self) -> Json:
+        broken, tallies = {*self.flips(-1), *self.failing()}, list[Json]()
+        fixed = set() if is_first(self.rules) else self.flips(1)
+        if is_auto(self.rules) and self.baseline and not self.outage:
+            tallies, risen = self.tallies(self.baseline)
+            once = {old["id"] for old, _ in self.pairs if len(old["trials"]) == 1}
+            broken = broken & once | self.flips(-1, most_recorded=1)  # no tally can confirm these
+            broken |= {tally["id"] for tally in tallies if tally["state"] == "broken"}
+            fixed = fixed & once | risen
+        found = {"broken": sorted(broken), "fixed": sorted(fixed), "tallies": tallies}
+        return found | {"flaky": [t["id"] for t in tallies if t["state"] == "flaky"]}
 
     def figures(self) -> Json:
         new = [spec for spec in self.specs if spec not in self.shared]
@@ -687,7 +1010,7 @@ class Figures:
             "controls": self.controls,
             "cases": len(self.cases),
             "errors": failures(self.cases),
-            "broken": self.broken(),
+            **self.states,
             "added": [case for case in ids if self.baseline and case not in self.old],
             "edited": [case for case in ids if case in self.old and case not in self.partner],
             "removed": [case for case in self.old if case not in present],
@@ -704,10 +1027,38 @@ class Decision(Figures):
         found += [("invalid", why) for why in (*self.faults(), *self.mismatches())]
         if self.not_run:
             planned = found and self.runs["stopped_early"]
-            return found if planned else [("invalid", "some cases were not run")]
+            unused = [c["name"] for c in self.controls if c["outcome"] == "not_applied"]
+            whys = ["some cases were not run", *(f"control {c} is not_applied" for c in unused)]
+            return found if planned else [("invalid", why) for why in whys]
         found += [("invalid", why) for why in self.control_faults()]
+        found = found or [("invalid", f"{why}, {HIDDEN}") for why in self.hidden()]
         weak = () if "invalid" in dict(found) else self.weaknesses()
         return found + [("invalid", why) for why in weak]
+
+    @cached_property
+    def views(self) -> list["Decision"]:
+        """This one and, if the run has lost scores, one in which they are the worst."""
+        filled = self.baseline and with_lost_as_worst(self.runs, self.baseline)
+        if not filled or self.gate["recording"] or is_first(self.rules):
+            return [self]
+        gate = self.gate | {"runs": filled[0], "metrics": ()}
+        return [self, Decision(gate, filled[1], self.rules, self.share)]
+
+    def hidden(self) -> Iterator[str]:
+        for view in self.views[1:]:
+            found = [*view.drops(), *view.limits(), *view.must_pass()]
+            yield from (why for level, why in found if level == "regressed")
+            yield from view.beyond_margin()
+
+    def plausible_drops(self, rounds: int) -> Iterator[str]:
+        """Those that call for another round, after this many."""
+        alpha: float = self.rules["alpha"]
+        changed = [s for s in self.tested if s.gated and s.enough and any(s.change)]
+        bound = PLAUSIBLE[min(rounds, 3) - 1] * max(1, alpha / 0.05) / math.sqrt(len(changed) or 1)
+        for s in (s for s in changed if s.fell and s.capped_p / 2 < bound):
+            furthest = max(-end * s.sign for end in s.t_interval(alpha))
+            if furthest >= s.with_caps.min_delta * (1 - 1e-9):
+                yield f"a drop in {s.name} was plausible"
 
     def drops(self) -> list[Ground]:
         names = moved({s: found for s, found in self.tested.items() if s.spec in self.sound})
@@ -717,8 +1068,11 @@ class Decision(Figures):
         return [("regressed", f"{name} got worse") for name in sorted(names)]
 
     def limits(self) -> Iterator[Ground]:
-        if len(self.broken()) > first_given(self.rules["max_broken"], math.inf):
+        spare = first_given(self.rules["max_broken"], math.inf) - len(self.states["broken"])
+        if spare < 0:
             yield "regressed", "more cases broke than max_broken"
+        elif spare < sum(tally["state"] == "unconfirmed" for tally in self.states["tallies"]):
+            yield "invalid", UNTRIED
         floors = {} if self.not_run else self.rules["floors"]
         for spec in (spec for spec in self.sound if spec["name"] in floors):
             reached = mean_over(filter(self.counts, self.scored(spec, self.cases)), spec)
@@ -732,10 +1086,23 @@ class Decision(Figures):
         by_name = isinstance(self.rules[key], dict)
         specs = [spec for spec in gated(self.sound) if by_name or spec["reads"] != "cost"]
         marks = [(s, first_given(setting(self.rules, key, s), ends(s)[1])) for s in specs]
-        last_tries = (again.get(case["id"], case) for case in self.cases if case.get("must_pass"))
+        last_tries = [again.get(case["id"], case) for case in self.cases if case.get("must_pass")]
+        # With no mark, a case must not fall from its lowest recorded run by half the range, or
+        # halfway to the worst score.
+        open_ended = [
+            (spec, *recorded_runs(self.baseline, spec))
+            for spec, mark in marks
+            if mark is None and spec["reads"] != "cost" and spec in self.shared
+            if last_tries and self.baseline and not is_first(self.rules)
+        ]
         for case in filter(self.counts, last_tries):
             held = [(s, m, values(case, s)) for s, m in marks if m is not None and applies(s, case)]
             listed = [own for spec, _, own in held if spec["name"] != RATE]
+            for spec, recorded, half in open_ended:
+                if case["id"] in recorded and applies(spec, case):
+                    (worst, _, sign), lowest = ends(spec), min(recorded[case["id"]])
+                    fall = half if worst is None else min(half, (lowest - sign * worst) / 2)
+                    held.append((spec, sign * (lowest - fall), values(case, spec)))
             if any(own and misses(mean(own), mark, spec) for spec, mark, own in held):
                 yield "regressed", f"must_pass case {case['id']} failed"
             elif not listed or not all(listed):
@@ -744,7 +1111,11 @@ class Decision(Figures):
     def faults(self) -> Iterator[str]:
         if self.outage:
             yield "the task failed too often"
-        for name in keyed(gated(self.specs)):
+        for name, spec in keyed(gated(self.specs)).items():
+            swapped, (worst, best, _) = self.runs.get("swapped", {}).get(name, ()), ends(spec)
+            fooled = sum(abs(value - best) < abs(value - worst) for value in swapped)
+            if fooled >= 5 and 2 * fooled > len(swapped):
+                yield f"the judge of {name} was fooled by a swap"
             if too_many(failures(self.cases, name), self.cases, self.rules):
                 yield f"{name} failed too often"
             if name in self.meaningless:
@@ -778,17 +1149,29 @@ class Decision(Figures):
 
     def weaknesses(self) -> Iterator[str]:
         testable = [s for s in self.whole if s.enough]
-        if all(s.name in {RATE, *self.dead} or set(s.before) == {s.worst} for s in testable):
+        probed = self.runs["responded"] is not None or is_first(self.rules)  # unlike score files
+        unable = {RATE, *(self.dead if probed else ())}
+        if all(s.name in unable or set(s.before) == {s.worst} for s in testable):
             yield "no gated metric could have fallen" if testable else "there are too few pairs"
         for tag in self.rules["gated_slices"]:
             if not any(s.enough for s in self.tested if s.tag == tag):
                 yield f"the gated slice {tag} has too few pairs"
-        for s in () if self.gate["recording"] else testable:
-            found, most = self.tested[s], setting(self.rules, "max_mde", s.spec)
-            if found["status"] != "regressed" and most is not None and found["mde"] > most:
+        for s in (s for s in self.whole if not s.n and s.name in self.runs["quality"]):
+            answered = (case for case in self.cases if not failures([case]))
+            if not is_first(self.rules) and not any(applies(s.spec, case) for case in answered):
+                yield f"{s.name} scores no case"
+        for s in self.unmoved():
+            if (most := setting(self.rules, "max_mde", s.spec)) is not None and self.mde(s) > most:
                 yield f"{s.name} is weaker than max_mde"
-            if found["status"] != "regressed" and s.margin and s.largest_drop > s.margin:
-                yield f"{s.name} {BEYOND_MARGIN}"
+        yield from self.beyond_margin()
+
+    def unmoved(self) -> list[Sample]:
+        whole = () if self.gate["recording"] else self.whole
+        return [s for s in whole if s.enough and self.tested[s]["status"] != "regressed"]
+
+    def beyond_margin(self) -> list[str]:
+        doubted = (s for s in self.unmoved() if s.margin and s.largest_drop > s.margin)
+        return [f"{s.name} {BEYOND_MARGIN}" for s in doubted]
 
 
 def base_run(runs: Json) -> Json | None:
@@ -806,7 +1189,7 @@ def history_grounds(gate: Json, rules: Json, share: float) -> Iterator[Ground]:
     run, own, theirs, anchor = runs["candidate"], runs["baseline"], base_run(runs), runs["anchor"]
     if theirs and not runs["not_run"]:
         for level, why in Decision(unclaimed, theirs, rules, share).grounds():
-            if level == "regressed" or why.endswith((LOST_SCORES, BEYOND_MARGIN)):
+            if level == "regressed" or why.endswith((LOST_SCORES, BEYOND_MARGIN, HIDDEN)):
                 yield level, f"against the base branch, {why}"
     if anchor and not runs["not_run"]:
         against = Decision(unclaimed, anchor, rules, share * SECOND_TEST)
@@ -834,6 +1217,43 @@ def is_second_test(gate: Json) -> bool:
     tested = second_test(theirs, own, gate["settings"]) if theirs and own else {}
     lucky = any(s.gated and any(s.change) for s in tested) and not moved(tested, "improved")
     return lucky or against_other(gate)
+
+
+def rounds_of(run: Json) -> int:
+    return median_low([len(case["trials"]) for case in run["cases"]] or [0])
+
+
+def lacks_rounds(run: Json) -> bool:
+    """A recording takes 4 rounds, or 2 if no score but a cost differs between them."""
+    specs = [spec for spec in run["metrics"] if spec["reads"] != "cost"]
+
+    def said(t: Json) -> tuple[Any, ...]:
+        return t.get("error") is None, bool(t.get("refused")), *(score(t, s) for s in specs)
+
+    steady = all(len(set(map(said, case["trials"]))) == 1 for case in run["cases"])
+    return rounds_of(run) < (2 if steady else 4)
+
+
+def calls_due(own: Decision) -> Iterator[str]:
+    """Under repeats="auto": why the run, had it the budget, would have gone on."""
+    gate, runs, rules = own.gate, own.runs, own.rules
+    # A result against another reference has not kept its own baseline, which may have ended it.
+    if own.not_run or own.outage or not own.cases or against_other(gate):
+        return
+    if gate["recording"] or (gate["study"] and gate["study"]["use"]):
+        yield from ["the noise was not yet measured"] * lacks_rounds(runs["candidate"])
+        return
+    done, passed = min(len(case["trials"]) for case in own.cases), gate["verdict"] == "pass"
+    others = filter(None, (base_run(runs), runs["anchor"]))
+    each = [own, *(Decision(gate | {"metrics": ()}, other, rules, 1) for other in others)]
+    for one in (one for one in each if passed and one.baseline is not runs["anchor"]):
+        yield from (why for view in one.views for _, why in view.limits() if why == UNTRIED)
+    each = [one for one in each if one.baseline and done < rounds_of(one.baseline)]
+    # A drop that is beyond doubt needs no more rounds.
+    look = rules | {"eager": True, "test": rules["test"].replace("bootstrap", "t")}
+    if passed or not any(moved(run_tests(one.pairs, one.shared, look, EACH_LOOK)) for one in each):
+        yield from (why for one in each for view in one.views for why in view.plausible_drops(done))
+        yield from ["a margin takes every round"] * bool(each and rules["margin"])
 
 
 # The diagnosis.
@@ -987,14 +1407,15 @@ def essence(run: Json, left_out: set[str]) -> list[Any]:
 
     keys = ("id", "hash", "group", "calls_for_answer", "must_pass")
     cases = [[*(c.get(k) or None for k in keys), *map(trial, c["trials"])] for c in run["cases"]]
-    return [cases, rest(keyed(run["metrics"])), {c: rest(e) for c, e in run["effects"].items()}]
+    effects = {control: rest(effect) for control, effect in run["effects"].items()}
+    return [cases, rest(keyed(run["metrics"])), effects, run.get("strictness") is None]
 
 
 class Audit:
     """One gate's false claims, and what else its reader should know."""
 
     def __init__(self, gate: Json, folders: Sequence[Path], same_commit: bool) -> None:
-        self.gate: Json = {"study": None, **gate}
+        self.gate: Json = {"study": None, "flaky": [], "fixed": [], "tallies": [], **gate}
         self.runs: Json = gate.get("runs") or {}
         self.folders, self.false, self.notes = folders, list[str](), list[str]()
         self.unconfirmed = self.false if same_commit else self.notes
@@ -1038,6 +1459,11 @@ class Audit:
         for cases in (arm["cases"] for arm in arms if arm):
             self.require(len(keyed(cases, "id")) == len(cases), "runs: a case is there twice")
             self.require(all(case["trials"] for case in cases), "runs: a case has no trials")
+        if is_first(self.gate["settings"]):
+            self.notes.append("It has the form of release 0.1.0, and is held to that one's rules.")
+            later = [runs.get(key) for key in ("doubted", "further_tries", "swapped")]
+            later += [arm.get("strictness") for arm in arms if arm]
+            self.require(not any(later), "settings: repeats is missing, yet the records are newer")
         if runs["responded"] is not None or self.gate["place"]["baseline_file"]:  # from pytest
             scored = {name for trial in trials(run["cases"]) for name in trial.get("scores", ())}
             for name in sorted(scored - keyed(run["metrics"]).keys()):
@@ -1061,14 +1487,14 @@ class Audit:
         return own, [*own.grounds(), *history_grounds(gate, rules, share), *reference_grounds(gate)]
 
     def check_whole(self, invalid: list[Json]) -> None:
-        gate, rules = self.gate, self.gate["settings"]
+        gate, rules = self.gate, self.gate["settings"] | {"guessed": set()}
         decision, grounds = self.decide(rules)
         # A recording also asks the old baseline whether a dead metric used to vary.
         decided = DECIDED - ({"dead", "Dead"} if gate["recording"] and decision.dead else set())
         trusted = [("invalid", f["what"]) for f in invalid if not is_of(f, *decided)]
         verdict = verdict_of(dict(grounds + trusted))
         eager = verdict  # were every draw that the result does not report at its lowest
-        if verdict != gate["verdict"] or base_run(self.runs) or self.runs["anchor"]:
+        if rules["guessed"]:
             eager = verdict_of(dict(self.decide(rules | {"eager": True})[1] + trusted))
         why = [why for level, why in grounds if level == verdict] or ["nothing is against it"]
         claim = f"verdict: claimed {brief(gate['verdict'])}, recomputed {brief(verdict)}"
@@ -1076,6 +1502,9 @@ class Audit:
         if eager != verdict:
             self.notes.append(f"Seeded draws could make it {verdict} or {eager}: UNCONFIRMED.")
         self.check("", gate, decision.figures() | {"partial": None})
+        if is_auto(rules) and not any(is_of(f, "budget") for f in invalid):
+            for due in dict.fromkeys(calls_due(decision)):
+                self.false.append(f"runs: calls that were due are missing: {due}")
         self.notes += [f"Taken on trust: {why}." for _, why in trusted if not grounds]
         if gate["recording"]:
             self.require(not self.runs["baseline"], "recording: claimed, but it has a baseline")

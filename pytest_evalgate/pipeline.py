@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pytest_evalgate.baseline.file import FILE_PATTERN
 from pytest_evalgate.baseline.recording import (
@@ -24,20 +24,23 @@ from pytest_evalgate.diagnose.analyses import diagnose
 from pytest_evalgate.files.cases import load_cases
 from pytest_evalgate.files.git import tree_state
 from pytest_evalgate.files.project import CACHE_FOLDER, in_repository, repository_root, root_around
+from pytest_evalgate.files.table import folded
 from pytest_evalgate.gate.early_stop import clearly_detected, clearly_regressed
 from pytest_evalgate.gate.errors import is_outage, task_errors
 from pytest_evalgate.gate.limits import second_try
 from pytest_evalgate.gate.liveness import needs_probe
+from pytest_evalgate.gate.sample import samples_between
 from pytest_evalgate.gate.verdict import decide, from_findings, refused_result, with_findings
 from pytest_evalgate.llm.clients import ModelClients
 from pytest_evalgate.llm.meter import BudgetSpent
 from pytest_evalgate.records.case import Case, CaseSet, case_hash
 from pytest_evalgate.records.codec import digest
-from pytest_evalgate.records.cost import CANDIDATE
+from pytest_evalgate.records.control import Control
+from pytest_evalgate.records.cost import CANDIDATE, reported_calls
 from pytest_evalgate.records.errors import InputError, RunStopped
 from pytest_evalgate.records.metric import ANSWER_RATE
 from pytest_evalgate.records.result import Finding, GateResult, Kind, Place
-from pytest_evalgate.records.runs import FollowUp, GateRuns
+from pytest_evalgate.records.runs import ArmRun, FollowUp, GateRuns, applies, lacks_rounds
 from pytest_evalgate.records.settings import Settings, stored_settings
 from pytest_evalgate.runner.arms import run_candidate, run_follow_up
 from pytest_evalgate.runner.batch import Steps
@@ -45,17 +48,18 @@ from pytest_evalgate.runner.context import Job, RunContext, listed_metrics
 from pytest_evalgate.runner.controls import run_control
 from pytest_evalgate.runner.journal import Journal
 from pytest_evalgate.runner.measure import bind_metric
-from pytest_evalgate.runner.probe import probe
+from pytest_evalgate.runner.probe import probe, swap_check
 from pytest_evalgate.runner.refusals import answer_rate_spec, calling_for_answer, own_detector
 from pytest_evalgate.runner.rescoring import rescored
 from pytest_evalgate.runner.score import Scored
 from pytest_evalgate.runner.task import Task
 from pytest_evalgate.runner.variants import ablation_cells, planned_cells, run_variants
 from pytest_evalgate.text.sanitize import Redact, redactor
-from pytest_evalgate.text.words import listing
+from pytest_evalgate.text.words import count, listing
 
-# Each looks at the runs so far, and may ask for further calls of the candidate.
-FOLLOW_UPS: Sequence[Callable[[GateRuns, Settings], FollowUp | None]] = (second_try,)
+# Looks at the runs so far, and may ask for further calls of the candidate. It is asked until it
+# wants no more.
+Policy = Callable[[GateRuns, Settings], FollowUp | None]
 
 
 class Collected(NamedTuple):
@@ -73,6 +77,15 @@ class Scope:
     def cases(self, cases: Sequence[Case], seed: int) -> tuple[Sequence[Case], Sequence[Case]]:
         """Those to run here, and those that the seeded order is drawn over."""
         return cases, cases
+
+    def follow_ups(self, job: Job) -> Sequence[Policy]:
+        if not job.settings.auto:
+            return [second_try]
+        from pytest_evalgate.gate import second_look
+
+        if not job.flags.compares:
+            return [second_look.rounds_to_record, second_try]
+        return [second_look.rounds_in_doubt, second_try, second_look.further_tries]
 
     def result(self, context: RunContext, collected: Collected) -> GateResult:
         job, (runs, findings, _) = context.job, collected
@@ -193,7 +206,7 @@ def collect(context: RunContext, scope: Scope) -> Steps[Collected]:
     """Runs the candidate, and then the other arms while they can still show something."""
     job, settings = context.job, context.settings
     stored, base, anchor, findings = (
-        load_references(job.baseline_path, job.root, job.flags.base, settings)
+        load_references(job.baseline_path, job.root, job.flags.base, settings, job.place)
         if job.flags.compares
         else References()
     )
@@ -204,7 +217,7 @@ def collect(context: RunContext, scope: Scope) -> Steps[Collected]:
     can_stop = None
     if baseline and job.stops == "all" and scope.stops_early:
         can_stop = partial(clearly_regressed, baseline=baseline, settings=settings)
-    candidate = yield from run_candidate(context, can_stop)
+    candidate = yield from run_candidate(context, can_stop, partial(_is_lost, context, baseline))
     done = {case.id for case in candidate.run.cases}
     runs = GateRuns(
         candidate=candidate.run,
@@ -220,24 +233,44 @@ def collect(context: RunContext, scope: Scope) -> Steps[Collected]:
     like_candidate = replace(context, answer_rate=candidate.run.spec(ANSWER_RATE))
     # In an outage the other arms would cost time and show nothing.
     if len(task_errors(candidate.run)) <= context.allowed_errors:
-        so_far = yield from _follow_ups(like_candidate, so_far)
+        so_far = yield from _follow_ups(like_candidate, so_far, scope)
         so_far = yield from _controls(like_candidate, so_far, candidate, scope)
         so_far = yield from _variants(like_candidate, so_far)
+        so_far = yield from _swap_checks(like_candidate, so_far, candidate)
     runs, findings, spent = yield from _probes(like_candidate, so_far, candidate)
-    models = context.clients.served_models()
+    models = {name: name for name in _reported_models(candidate)} | context.clients.served_models()
     runs = replace(
         runs, candidate=replace(runs.candidate, models=models, strictness=job.strictness)
     )
-    return Collected(runs, [*_run_findings(context, spent), *findings], spent)
+    return Collected(
+        runs, [*_run_findings(context, spent), *findings, *_column_findings(context, runs)], spent
+    )
 
 
-def _follow_ups(context: RunContext, so_far: Collected) -> Steps[Collected]:
+def _is_lost(context: RunContext, baseline: ArmRun | None, first: Scored) -> bool:
+    """Whether the first few cases show a fault in the wiring that no later case can mend."""
+    settings, calls = context.settings, len(first.calls)
+    if first.miswired:
+        return settings.allowed_errors(calls) < calls
+    if not any(_needs_arm(context, control) for control in settings.controls):
+        return False
+    # The gate can't pass. A drop would still be worth naming, so go on if one has begun.
+    specs = [spec for spec in first.run.metrics if not spec.advisory and spec.reads != "cost"]
+    return not (
+        baseline and any(s.worse for s in samples_between(baseline, first.run, specs, settings))
+    )
+
+
+def _needs_arm(context: RunContext, control: Control) -> bool:
+    """And will not get it."""
+    return not control.rewrite and context.task.ignores_arm
+
+
+def _follow_ups(context: RunContext, so_far: Collected, scope: Scope) -> Steps[Collected]:
     runs, findings, spent = so_far
-    for policy in FOLLOW_UPS:
-        if not spent and (request := policy(runs, context.settings)):
-            again = yield from run_follow_up(context, request)
-            kept: dict[str, Any] = {request.kept_in: {case.id: case for case in again.run.cases}}
-            runs, spent = replace(runs, **kept), again.spent
+    for policy in scope.follow_ups(context.job):
+        while not spent and (request := policy(runs, context.settings)):
+            runs, spent = yield from run_follow_up(context, runs, request)
     return Collected(runs, findings, spent)
 
 
@@ -251,6 +284,8 @@ def _controls(
             clearly_detected, candidate=runs.candidate, baseline=runs.baseline, settings=settings
         )
     for control in () if spent or runs.stopped_early else settings.controls:
+        if runs.not_run and not _needs_arm(context, control):
+            continue
         arm, spent = yield from run_control(context, control, candidate, can_stop)
         if spent:  # half a control says nothing
             break
@@ -261,7 +296,7 @@ def _controls(
 def _variants(context: RunContext, so_far: Collected) -> Steps[Collected]:
     runs, findings, spent = so_far
     settings, ablates = context.settings, context.job.flags.ablate
-    if spent or runs.stopped_early or not (settings.configs or settings.factors or ablates):
+    if spent or runs.not_run or not (settings.configs or settings.factors or ablates):
         return so_far
     cells = planned_cells(settings, context.redact)
     if ablates and runs.baseline:
@@ -271,13 +306,25 @@ def _variants(context: RunContext, so_far: Collected) -> Steps[Collected]:
     return Collected(replace(runs, variants=variants), findings, spent)
 
 
+def _swap_checks(context: RunContext, so_far: Collected, candidate: Scored) -> Steps[Collected]:
+    """A rubric may rightly ignore whose answer it reads, so only the judged RAG metrics take it."""
+    runs, findings, spent = so_far
+    for metric in context.metrics:
+        if metric.wants_answers and not (spent or runs.not_run):
+            scores, spent = yield from swap_check(context, metric, candidate)
+            runs = replace(runs, swapped={**runs.swapped, metric.name: scores}) if scores else runs
+    return Collected(runs, findings, spent)
+
+
 def _probes(context: RunContext, so_far: Collected, candidate: Scored) -> Steps[Collected]:
     runs, findings, spent = so_far
     responded = []
     for metric in (metric for metric in context.metrics if needs_probe(metric.spec, runs.arms)):
         moved = False
         if not spent:
-            moved, spent = yield from probe(context, metric, candidate, runs.baseline)
+            moved, spent = yield from probe(
+                context, metric, replace(candidate, run=runs.candidate), runs.baseline
+            )
         if moved or spent:  # a probe that was not paid for shows no metric dead
             responded.append(metric.name)
     return Collected(replace(runs, responded=responded), findings, spent)
@@ -293,6 +340,36 @@ def _run_findings(context: RunContext, spent: BudgetSpent | None) -> Iterator[Fi
         yield Finding.of("warning", Kind.BUDGET, "the budget saw no model call to count", advice)
     yield from context.journal.findings()
     yield from context.clients.findings()
+
+
+def _reported_models(candidate: Scored) -> list[str]:
+    usages = (call.output.usage for call in candidate.calls if call.output and call.output.usage)
+    return sorted({made.model for usage in usages for made in reported_calls(usage) if made.model})
+
+
+def _column_findings(context: RunContext, runs: GateRuns) -> Iterator[Finding]:
+    """When recording: what became `expected`, or, if nothing did, what could have."""
+    case_set = context.case_set
+    if not context.job.flags.recording or context.settings.columns:
+        return
+    for column in (name for name, field in case_set.columns.items() if field == "expected"):
+        if folded(column) in ("answer", "answers"):
+            what = f"the column {column!r} was read as `expected`, the right answer"
+            advice = (
+                "If it holds what a system once said, correct it first, or every fix will count "
+                "as a drop. " + f'To say that it is right: columns={{"expected": "{column}"}}.'
+            )
+            yield Finding.of("warning", Kind.COLUMN_READ, what, advice)
+    unscored = [
+        name for name in runs.quality if not any(applies(name, c) for c in runs.candidate.cases)
+    ]
+    if unscored and (
+        unused := list(dict.fromkeys(k for case in case_set.cases for k in case.meta))
+    ):
+        what = f"the columns that became no field of a case are {listing(unused, 10)}"
+        yield Finding.of(
+            "note", Kind.COLUMN_READ, what, f'To use one: columns={{"expected": "{unused[0]}"}}.'
+        )
 
 
 def _budget_finding(spent: BudgetSpent) -> Finding:
@@ -342,7 +419,15 @@ def record_saved(
         refused = from_findings(saved.id, [*obstacles, NOTHING_RECORDED])
         return replace(refused, place=saved.place, recording=True)
     settings, findings = stored_settings(saved.settings), []
-    runs = replace(saved.runs, baseline=None, base=None, anchor=None, looks=0)
+    if settings.auto and lacks_rounds(saved.runs.candidate):
+        what = (
+            f"that run made {count(saved.runs.candidate.rounds, 'round')}, too few for a baseline"
+        )
+        advice = 'Under repeats="auto", record with pytest --evalgate-update.'
+        lacking = Finding.of("invalid", Kind.UNRECORDABLE, what, advice, mended_by_recording=True)
+        refused = from_findings(saved.id, [lacking, NOTHING_RECORDED])
+        return replace(refused, place=saved.place, recording=True)
+    runs = replace(saved.runs, baseline=None, base=None, anchor=None, looks=0, further_tries={})
     if stopped := [arm.control.name for arm in runs.controls if arm.stopped_early]:
         what = f"the effect of {listing(stopped)} is not recorded, since that run stopped it early"
         advice = "--evalgate-update records it."

@@ -14,16 +14,18 @@ from pytest_evalgate.gate.early_stop import (
     simulate_stop,
 )
 from pytest_evalgate.gate.errors import calls_in, task_errors
+from pytest_evalgate.gate.limits import second_try
 from pytest_evalgate.gate.liveness import needs_probe
+from pytest_evalgate.gate.second_look import all_rounds, further_tries
 from pytest_evalgate.gate.verdict import from_findings
-from pytest_evalgate.pipeline import Collected, Scope, finish
+from pytest_evalgate.pipeline import Collected, Policy, Scope, finish
 from pytest_evalgate.records.case import Case
 from pytest_evalgate.records.codec import digest
 from pytest_evalgate.records.cost import ArmCost, total_cost
 from pytest_evalgate.records.result import Finding, GateResult, Kind, Shard
 from pytest_evalgate.records.runs import ArmRun, CaseRun, ControlRun, GateRuns, in_order
 from pytest_evalgate.records.settings import Settings, stored_settings
-from pytest_evalgate.runner.context import RunContext
+from pytest_evalgate.runner.context import Job, RunContext
 from pytest_evalgate.text.words import count, listing
 
 
@@ -37,6 +39,11 @@ class OneShard(Scope):
     def cases(self, cases: Sequence[Case], seed: int) -> tuple[Sequence[Case], Sequence[Case]]:
         own = order.shard_cases(order.seeded_groups(cases, seed), self._index, self._total)
         return [case for case in cases if case.id in own], cases
+
+    def follow_ups(self, job: Job) -> Sequence[Policy]:
+        if not job.settings.auto:
+            return [second_try]
+        return [all_rounds, second_try, partial(further_tries, whole=False)]
 
     def result(self, context: RunContext, collected: Collected) -> GateResult:
         job, (runs, findings, _) = context.job, collected
@@ -87,6 +94,13 @@ def merge_gate(parts: Sequence[GateResult]) -> GateResult:
     shard, settings = pieces[0][0], stored_settings(first.settings)
     runs = _as_one_process(_joined([runs for _, runs in pieces], shard, settings), shard, settings)
     findings = list(dict.fromkeys(finding for own, _ in pieces for finding in own.findings))
+    rounds = {own.index: part.candidate.rounds for own, part in pieces if part.candidate.cases}
+    if settings.auto and (
+        short := [i for i, made in rounds.items() if made < max(rounds.values())]
+    ):
+        what = f"shard {listing([f'{i}/{shard.count}' for i in short])} lacks rounds"
+        advice = "Errors or its budget ended it early. Run it again."
+        findings.append(Finding.of("invalid", Kind.SHARDS_MISMATCH, what, advice))
     return replace(
         finish(
             first.id,
@@ -165,6 +179,11 @@ def _joined(parts: Sequence[GateRuns], shard: Shard, settings: Settings) -> Gate
         ],
         responded=list(dict.fromkeys(name for part in parts for name in part.responded or ())),
         second_tries={case: again for part in parts for case, again in part.second_tries.items()},
+        further_tries={case: more for part in parts for case, more in part.further_tries.items()},
+        swapped={
+            name: [score for part in parts for score in part.swapped.get(name, ())]
+            for name in dict.fromkeys(name for part in parts for name in part.swapped)
+        },
         not_run=[case for part in parts for case in part.not_run],
     )
 

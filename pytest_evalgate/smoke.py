@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pytest_evalgate.gate.limits import second_try
 from pytest_evalgate.gate.order import seeded_groups
 from pytest_evalgate.gate.verdict import decide, from_findings
-from pytest_evalgate.pipeline import Collected, Scope
+from pytest_evalgate.pipeline import Collected, Policy, Scope
 from pytest_evalgate.records.case import Case
 from pytest_evalgate.records.cost import total_cost
 from pytest_evalgate.records.result import Finding, GateResult, Kind
-from pytest_evalgate.runner.context import RunContext
+from pytest_evalgate.records.runs import ROUNDS
+from pytest_evalgate.runner.context import Job, RunContext
 from pytest_evalgate.text.words import count, duration, listing, money_text
 
 _NO_VERDICT = Finding.of(
@@ -31,6 +33,9 @@ class Smoke(Scope):
         ids = {case for (case,) in singles[: self._size]}
         drawn = [case for case in cases if case.id in ids]
         return drawn, drawn
+
+    def follow_ups(self, job: Job) -> Sequence[Policy]:
+        return [second_try]
 
     def result(self, context: RunContext, collected: Collected) -> GateResult:
         job = context.job
@@ -77,6 +82,11 @@ def _projection(result: GateResult, all_cases: int) -> Finding:
     parts += [f"{money_text(total.money * scale)} in money"] if total.money else []
     parts.append(duration(scale * cost.seconds))
     advice = "Controls that stop early take less, and loading a model happens only once."
+    if result.settings["repeats"] == "auto":
+        advice += (
+            f"That is one round: recording takes up to {ROUNDS}, and a gated run under 2 on "
+            "average."
+        )
     if total.cached or total.unmetered:
         advice += " Tokens, money and time leave out calls that were cached or gave no usage."
     return Finding.of("note", Kind.PROJECTED_COST, f"about {listing(parts, 6)}", advice)

@@ -6,6 +6,10 @@ from hypothesis import settings
 
 from tests.project import project  # noqa: F401
 
+# On matrices this small, more threads only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+pytest.register_assert_rewrite("tests.scored")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

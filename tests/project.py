@@ -4,6 +4,7 @@
     project.record()
     ran = project.check(knows(wrong=range(10)))
     assert (ran.status, ran.verdict) == (1, "regressed")
+    assert ran.found("regressed", "drop", metrics=["exact_match"])
 
 `gate` hands live objects to a run in this process. For a run in a process of its own, `write` the
 test as source, such as `ECHO`, and pass `process=True`.
@@ -25,6 +26,7 @@ from types import SimpleNamespace
 import pytest
 
 import pytest_evalgate.plugin
+from pytest_evalgate.records.result import Kind
 
 GATE_FILE = "evals/test_bot.py"
 GATE_ID = f"{GATE_FILE}::test_bot"
@@ -56,8 +58,14 @@ def test_bot(evalgate):
     evalgate.run(task)
 """
 # Starting and stopping pytest's own plugins costs more than a small gate does.
-_UNUSED = "cacheprovider unraisableexception faulthandler doctest legacypath pastebin stepwise"
+_UNUSED = """cacheprovider unraisableexception faulthandler doctest legacypath pastebin stepwise
+setuponly setupplan unittest recwarn subtests"""
 _QUICK = ["--assert=plain", *(f"-pno:{name}" for name in _UNUSED.split())]
+
+
+def slow(*values):
+    """A parameter that is left to CI, as a table or its neighbours cover the rule."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def questions(count, **fields):
@@ -129,6 +137,25 @@ class Ran:
         unwrapped = " ".join(self.report.split())
         return all(phrase in unwrapped for phrase in phrases)
 
+    def findings(self, kind):
+        """Those of this kind, in every gate."""
+        assert Kind(kind) == kind, f"no finding has the kind {kind!r}"
+        return [f for gate in self.result["gates"] for f in gate["findings"] if f["kind"] == kind]
+
+    def found(self, level, kind, *facts, metrics=None):
+        """Whether there is such a finding with each fact in its text, and the report shows it.
+
+        A fact is an id, a file, a figure, a setting or a command. It is never our own wording.
+        """
+        shown = "".join(self.report.split()).lower()
+        return any(
+            finding["level"] == level
+            and metrics in (None, finding["metrics"])
+            and all(fact in f"{finding['what']}. {finding['advice']}" for fact in facts)
+            and all("".join(t.split()).lower() in shown for t in (finding["what"], *facts))
+            for finding in self.findings(kind)
+        )
+
 
 @cache
 def _import_once():
@@ -139,6 +166,9 @@ def _import_once():
     for name in ("numpy.random", "scipy.special", "jsonschema", "yaml", "anyio._backends._asyncio"):
         import_module(name)
     gc.freeze()  # or hundreds of small runs keep paying to scan these modules
+
+
+_RECORDED = {}
 
 
 class Project:
@@ -174,6 +204,21 @@ class Project:
         ran = self.run("--evalgate-update")
         assert ran.status == 0, ran.output
         return ran
+
+    def record_once(self, key, task=None, **settings):
+        """`record` for a fixture: later tests get a copy of the baselines, which saves a run.
+
+        The same key and files must always come with the same task and settings.
+        """
+        if task or settings:
+            self.gate(task, **settings)
+        key = (key, *sorted(self.files().items()))
+        if key not in _RECORDED:
+            self.record()
+            _RECORDED[key] = {path.name: path.read_bytes() for path in self.baselines}
+        (self.root / "baselines").mkdir(exist_ok=True)
+        for name, data in _RECORDED[key].items():
+            (self.root / "baselines" / name).write_bytes(data)
 
     def check(self, task=None, **settings):
         if task or settings:

@@ -73,6 +73,8 @@ def empty_repo(project, monkeypatch):
 @pytest.fixture
 def repo(empty_repo, project):
     """On a branch of a main that has one gate, of 40 cases."""
-    project.record(knows(wrong=HARD), cases=questions(40), metrics=[metrics.exact_match()])
+    project.record_once(
+        __name__, knows(wrong=HARD), cases=questions(40), metrics=[metrics.exact_match()]
+    )
     empty_repo.start()
     return empty_repo

@@ -1,7 +1,10 @@
-"""python -m benchmarks.calibration [real] [unchanged] [bootstrap] [stopping] [--cells]
+"""python -m benchmarks.calibration [PART...] [--cells] [--up-to CASES]
 
-Prints the tables of docs/calibration.md. It fails if the stand-in and the gate disagree, or if
-a cell has too many false alarms and the gate gives no warning there.
+The parts on repeats="auto" are fitted_sets, one_broken_case, first_line and grid ("auto" is all
+four). Those on one run a case are real, unchanged, bootstrap and stopping.
+
+Prints the tables of docs/calibration.md. It fails if a target is missed, if the stand-in and the
+gate disagree, or if a cell has too many false alarms and the gate gives no warning there.
 """
 
 import argparse
@@ -11,27 +14,14 @@ from collections import defaultdict
 
 import numpy as np
 
-from benchmarks.calibration import cells, real_runs
+from benchmarks.calibration import auto, cells, real_runs
 from benchmarks.calibration.measure import as_run, draws, measure, real_gate
+from benchmarks.calibration.tables import MOST_FALSE_ALARMS, THRESHOLD, percent, table
 from pytest_evalgate.records.result import Kind
 from pytest_evalgate.records.settings import Settings
 
-MOST_FALSE_ALARMS = 0.035
 MOST_POWER_LOST = 0.02
-THRESHOLD = 0.02 + 1e-9  # a fall of exactly 2 points passes
 DROPS = (0, 0.05, 0.1)
-
-
-def table(header, rows):
-    print()
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
-    print()
-
-
-def percent(values):
-    """A mean over runs, with its standard error."""
-    return f"{100 * np.mean(values):.1f} ± {100 * np.std(values) / math.sqrt(len(values)):.1f}"
 
 
 def split(found, key):
@@ -41,12 +31,9 @@ def split(found, key):
     return parts.items()
 
 
-def real():
-    if not real_runs.SCORES.exists():
-        print("Left out: the public score files are absent. See docs/data.md.")
-        return []
+def real(most):
     found, rows = [], []
-    for name, n in real_runs.SUITES:
+    for name, n in (suite for suite in real_runs.SUITES if suite[1] <= most):
         for drop in DROPS:
             found.append(one := measure(real_runs.RealCell(name, n, drop)))
             change = np.concatenate([after - before for before, after in draws(one.cell)])[:, 0]
@@ -61,8 +48,8 @@ def real():
     return found
 
 
-def unchanged():
-    found = [measure(cell) for cell in cells.unchanged_cells()]
+def unchanged(most):
+    found = [measure(cell) for cell in cells.unchanged_cells() if cell.n <= most]
     rows = [
         [layout, len(part), *_spread([m.blocked for m in part], [m.blocked_early for m in part])]
         for layout, part in [*split(found, lambda c: c.layout), *split(found, lambda c: c.kind)]
@@ -78,8 +65,8 @@ def _spread(*ways):
         yield percent(max(way, key=np.mean))
 
 
-def bootstrap():
-    found = [measure(cell) for cell in cells.bootstrap_cells()]
+def bootstrap(most):
+    found = [measure(cell) for cell in cells.bootstrap_cells() if cell.n <= most]
     rows = []
     for (layout, n), part in sorted(split(found, lambda c: (c.layout, c.n))):
         worst = [
@@ -113,8 +100,8 @@ def _warns(cell, early):
     return any(finding.kind is Kind.EAGER_TEST for finding in result.findings)
 
 
-def stopping():
-    found = [measure(cell) for cell in cells.regressed_cells()]
+def stopping(most):
+    found = [measure(cell) for cell in cells.regressed_cells() if cell.n <= most]
     rows = []
     for (layout, metrics, n), part in split(found, lambda c: (c.layout, c.metrics, c.n)):
         shares = [
@@ -135,28 +122,44 @@ def _lost(one):
 
 
 def main():
-    parts = {part.__name__: part for part in (real, unchanged, bootstrap, stopping)}
+    on_data = (auto.fitted_sets, auto.one_broken_case, real)
+    second_look = {part.__name__: part for part in (*on_data[:2], auto.first_line, auto.grid)}
+    parts = second_look | {part.__name__: part for part in (real, unchanged, bootstrap, stopping)}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("parts", nargs="*", help="default: all")
     parser.add_argument("--cells", action="store_true", help="also print every cell")
+    parser.add_argument(
+        "--up-to", type=int, default=math.inf, help="on one run a case, leave out larger suites"
+    )
     options = parser.parse_args()
-    if unknown := set(options.parts) - parts.keys():
+    names = [name for p in options.parts or parts for name in (second_look if p == "auto" else [p])]
+    if unknown := set(names) - parts.keys():
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
-    found = []
-    for name in options.parts or parts:
+    found, misses = [], []
+    for name in names:
         print(f"\n## {name}", flush=True)
-        found += parts[name]()
+        if parts[name] in on_data and not real_runs.SCORES.exists():
+            print("Left out: the public score files are absent. See docs/data.md.")
+        elif name in second_look:
+            misses += parts[name]()
+        else:
+            found += parts[name](options.up_to)
     if options.cells:
         rows = [[m.cell, m.cell.runs, percent(m.blocked), percent(m.blocked_early)] for m in found]
         table(["Cell", "Runs", "Blocked %", "Stopping early %"], rows)
-    print(
-        f"\n{len(found)} cells, {sum(m.cell.runs for m in found):,} runs, "
-        f"{time.process_time() / 60:.1f} CPU-minutes. The gate itself agreed on all "
-        f"{sum(m.checked for m in found):,} runs that it was given."
-    )
-    for one in found:
-        if any(_too_eager(one, early) and not _warns(one.cell, early) for early in (False, True)):
-            raise SystemExit(f"{one.cell}: too many false alarms, and the gate does not warn.")
+    if found:
+        print(
+            f"\n{len(found)} cells, {sum(m.cell.runs for m in found):,} runs. The gate itself "
+            f"agreed on all {sum(m.checked for m in found):,} runs that it was given."
+        )
+    print(f"{time.process_time() / 60:.1f} CPU-minutes.")
+    misses += [
+        f"{one.cell}: too many false alarms, and the gate does not warn"
+        for one in found
+        if any(_too_eager(one, early) and not _warns(one.cell, early) for early in (False, True))
+    ]
+    if misses:
+        raise SystemExit("\n".join(f"Missed: {miss}." for miss in misses))
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ FIELDS = os.environ.get("SCIFACT_FIELDS") or "title,text"
     cases=SCIFACT,
     metrics=[metrics.ndcg(k=10), metrics.recall(k=10)],
     controls=[controls.oracle_evidence()],
+    repeats="auto",
     config={"fields": FIELDS},
     store_outputs="none",  # the baseline holds ids and scores, and none of SciFact's text
 )

@@ -21,6 +21,7 @@ def evidence_recall(case, output):
     cases="fixtures/support/cases.jsonl",
     metrics=[metrics.token_f1(), evidence_recall],
     controls=[controls.gold_answer()],  # slips the answer into the contexts: scores must rise
+    repeats="auto",  # runs a case again only where there is doubt
     config=CONFIG,
 )
 def test_support_bot(evalgate):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -15,11 +15,14 @@ from pytest_evalgate.files.text import (
     read_text,
     write_atomically,
 )
+from pytest_evalgate.gate.base_branch import controls_of, rules_of
 from pytest_evalgate.records.case import Output
-from pytest_evalgate.records.codec import ShapeError, decode, digest, encode
+from pytest_evalgate.records.codec import LATER, ShapeError, decode, defaults, digest, encode
+from pytest_evalgate.records.control import ControlSpec
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.metric import MetricSpec
-from pytest_evalgate.records.runs import ArmRun, CaseRun, RecordedEffect, Trial
+from pytest_evalgate.records.runs import ArmRun, CaseRun, RecordedEffect, Trial, trial_values
+from pytest_evalgate.records.settings import Settings
 
 BASELINE_FORMAT = 1
 FILE_PATTERN = "*-" + "[0-9a-f]" * 8 + ".json"
@@ -34,6 +37,12 @@ class Acceptance:
 
     reason: str
     stamp: str  # a hash of the scores that it was given for, so that the same words count anew
+    # A hash of the anchor that it was given for. Empty if there was none.
+    anchor: str | None = field(default=None, metadata=LATER)
+    # Those scores, by metric and case, once a later recording has replaced them.
+    scores: Mapping[str, Mapping[str, Sequence[float]]] = field(
+        default_factory=dict, metadata=LATER
+    )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,6 +55,10 @@ class Baseline:
     outputs: Literal["none", "text", "full"] = "text"
     models: Mapping[str, str] = field(default_factory=dict)
     config: Mapping[str, Any] = field(default_factory=dict)
+    # A hash of the test's parameters, where the id gives only their position.
+    parameters: str | None = field(default=None, metadata=LATER)
+    # The deciding settings that are not at their default, and the controls.
+    strictness: Mapping[str, Any] | None = field(default=None, metadata=LATER)
     metrics: Sequence[MetricSpec]
     effects: Mapping[str, Mapping[str, RecordedEffect]] = field(default_factory=dict)
     cases: Sequence[CaseRun]
@@ -58,7 +71,94 @@ class Baseline:
             config=self.config,
             effects=self.effects,
             models=self.models,
+            strictness={} if self.strictness is None else _in_full(self.strictness),
         )
+
+    @property
+    def accepted_run(self) -> ArmRun:
+        """The run that its reason was given for."""
+        if not (held := self.accepted and self.accepted.scores):
+            return self.run
+
+        def as_it_was(case: CaseRun) -> CaseRun:
+            values = {name: by_case.get(case.id, ()) for name, by_case in held.items()}
+            trials = [
+                Trial(scores={name: v[n] if n < len(v) else None for name, v in values.items()})
+                for n in range(max(1, *map(len, values.values())))
+            ]
+            return replace(case, trials=trials)
+
+        return replace(
+            self.run,
+            metrics=[spec for spec in self.metrics if spec.advisory or spec.name in held],
+            cases=[as_it_was(c) for c in self.cases if any(c.id in ids for ids in held.values())],
+        )
+
+    @property
+    def gated_scores(self) -> dict[str, dict[str, list[float]]]:
+        return {
+            spec.name: {case.id: trial_values(case, spec) for case in self.cases}
+            for spec in self.metrics
+            if not spec.advisory
+        }
+
+    @property
+    def stamp(self) -> str:
+        """A hash of what it checks and scores. Without timings, which differ on every run."""
+        steady = [spec.name for spec in self.metrics if spec.reads != "cost"]
+        cases = [
+            [c.must_pass, c.group, c.tags, [[t.scores.get(s) for s in steady] for t in c.trials]]
+            for c in self.cases
+        ]
+        metrics = [[spec.fingerprint, spec.advisory, spec.min_delta] for spec in self.metrics]
+        return digest([self.dataset_hash, metrics, cases, self.strictness])
+
+
+def _in_full(stored: Mapping[str, Any]) -> dict[str, Any]:
+    controls = list(map(encode, controls_of(stored).values()))
+    return Settings().strictness() | dict(stored) | {"controls": controls}
+
+
+def _compact(strictness: Mapping[str, Any]) -> dict[str, Any]:
+    usual, plain = Settings().strictness(), encode(defaults(ControlSpec))
+    prose = ("shows", "does_not_show")
+    controls = [
+        {key: value for key, value in control.items() if key not in prose and value != plain[key]}
+        for control in strictness.get("controls", ())
+    ]
+    whole = {**strictness, "controls": controls}
+    return {name: value for name, value in whole.items() if value != usual.get(name)}
+
+
+def recorded_as(
+    gate_id: str, parameters: Mapping[str, str], read: Callable[[str], Baseline | None]
+) -> str | None:
+    """The id under which this gate's parameters were recorded. None if they are a new set.
+
+    `parameters` is as in `Place`. Every recorded set stays some gate's reference: one that no gate
+    has now was edited, and the gate that took its place is held to it.
+    """
+    own = read(gate_id) if parameters else None
+    if not parameters or (own and own.parameters in (None, parameters[gate_id])):
+        return gate_id
+    free = {name: found.parameters for name in parameters if (found := read(name))}
+    matched: dict[str, str] = {}
+    ways: list[Callable[[str, str], bool]] = [
+        lambda now, then: now == then and free[then] == parameters[now],
+        lambda now, then: free[then] == parameters[now],
+        lambda now, then: now == then,
+        lambda now, then: True,
+    ]
+    for fits in ways:
+        for now in (name for name in parameters if name not in matched):
+            if then := next((name for name in free if fits(now, name)), None):
+                matched[now] = then
+                del free[then]
+    edited = any(
+        getattr(read(then), "parameters", "") != parameters[now] for now, then in matched.items()
+    )
+    # Beside an edited set, nothing shows which of the two is the new one.
+    return matched.get(gate_id, gate_id if edited or not own else None)
 
 
 def baseline_name(gate_id: str) -> str:
@@ -87,6 +187,7 @@ def make_baseline(
             reasons={},
         )
 
+    gated = run.strictness.get("gated_slices", ())
     cases = [
         replace(
             case,
@@ -95,7 +196,7 @@ def make_baseline(
             expected=(),
             evidence=(),
             relevant={},
-            tags=(),
+            tags=sorted({tag for tag in case.tags if tag in gated}),
             line=None,
         )
         for case in sorted(run.cases, key=lambda case: case.id)
@@ -107,6 +208,7 @@ def make_baseline(
         config=dict(sorted(run.config.items())),
         outputs=store_outputs,
         models=run.models,
+        strictness=_compact(run.strictness) if run.strictness else None,
         metrics=run.metrics,
         effects=run.effects,
         cases=cases,
@@ -166,6 +268,12 @@ def parse_baseline(data: Any, text: str, path: Path) -> Baseline:
         case = error.path[1] if error.path[:1] == ["cases"] and error.path[1:] else None
         line = _line_of_case(text, data, case) if isinstance(case, int) else 1
         raise file_error(path, line, f"this is no valid baseline: {error}. {_FIX}") from None
+    try:
+        rules_of(baseline.run.strictness)
+        set(baseline.run.strictness.get("slices", ()))
+    except (InputError, ShapeError, TypeError):
+        line = text.count("\n", 0, text.find('"strictness"')) + 1
+        raise file_error(path, line, f"these are no valid settings. {_FIX}") from None
     seen = set()
     for index, recorded in enumerate(baseline.cases):
         if (

@@ -107,7 +107,11 @@ def _removed_since(base: Snapshot, found: Inventory) -> Iterator[tuple[Path, Own
             continue
         own = Path(os.path.normpath(found.root / path))
         ours = own.parent in found.folders or root_around(own.parent) == found.root
-        if path.parent.name == ANCHORS or not ours:
+        if path.parent.name == ANCHORS:
+            continue
+        if not ours:
+            if owner := _lost_in_a_move(base, path, found):
+                yield own, owner, _reason_on(base, path, owner)
             continue
         kept = next(filter(Path.exists, (own, *(f / path.name for f in found.folders))), None)
         owner = (kept and baseline_owner(_head(kept))) or baseline_owner(base.text(path))
@@ -119,9 +123,27 @@ def _removed_since(base: Snapshot, found: Inventory) -> Iterator[tuple[Path, Own
             if kept
             else (missing or owner[1] not in found.gates)
         ):
-            listed, label = path.with_name(REMOVED), Path(f"{base.ref}:{path.with_name(REMOVED)}")
-            reasons = parse_removed(base.text(listed), label) if listed in files else {}
-            yield own, owner, reasons.get(owner[0])
+            yield own, owner, _reason_on(base, path, owner)
+
+
+def _reason_on(base: Snapshot, path: PurePosixPath, owner: Owner) -> str | None:
+    listed = path.with_name(REMOVED)
+    if listed not in base.json_files():
+        return None
+    return parse_removed(base.text(listed), Path(f"{base.ref}:{listed}")).get(owner[0])
+
+
+def _lost_in_a_move(base: Snapshot, path: PurePosixPath, found: Inventory) -> Owner | None:
+    """Where this project is new, a gate that its folder had as part of an outer one."""
+    outer = base.root_around(found.root)
+    if outer == found.root or base.root_around(base.place(path).parent) != outer:
+        return None
+    owner = baseline_owner(base.text(path))
+    folder = f"{Path(os.path.relpath(found.root, outer)).as_posix()}/"
+    if not owner or path.name != baseline_name(owner[0]) or not owner[1].startswith(folder):
+        return None
+    test = owner[1].removeprefix(folder)
+    return owner if found.is_missing(test if owner[0] == owner[1] else owner[0], test) else None
 
 
 def check_orphans(found: Inventory, base_ref: str | None) -> tuple[list[str], list[str]]:

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from pytest_evalgate.baseline.file import (
@@ -13,6 +14,7 @@ from pytest_evalgate.baseline.file import (
     baseline_text,
     make_baseline,
     read_baseline,
+    recorded_as,
     write_baseline,
 )
 from pytest_evalgate.files.text import NewerFormatError, shown
@@ -44,6 +46,12 @@ def old_baseline(path: Path) -> Baseline | None:
         return None
 
 
+def _anchor_of(result: GateResult, path: Path) -> Baseline | None:
+    read = cache(lambda name: old_baseline(anchor_path(path).with_name(baseline_name(name))))
+    source = recorded_as(result.id, result.place.parameters, read)
+    return read(source) if source else None
+
+
 def record(
     result: GateResult,
     path: Path,
@@ -58,15 +66,12 @@ def record(
         return with_findings(result, [NOTHING_RECORDED])
     to_accept = to_accept or _accepting(result, "anchor" if anchor else "update")
     run = replace(result.runs.candidate, effects=effects_to_record(result.controls))
-    old, findings = old_baseline(path), []
+    old = old_baseline(path)
     if old and (died := _died(result, result.runs, old)):
         result = _with_death(result, died, None if accept else to_accept)
         if not accept:
             return with_findings(result, [NOTHING_RECORDED])
-    if old is None and path.exists():
-        findings.append(
-            Finding.of("warning", Kind.BASELINE_UNREADABLE, "the old baseline could not be read")
-        )
+    old, findings = _to_compare(old, result, path)
     if lost := given_up(old.run, run, settings) if old else []:
         advice = f"A pull request fails on that until it has a reason: {to_accept}"
         what = f"against the old baseline, {listing(lost)}"
@@ -74,15 +79,24 @@ def record(
     new = replace(
         make_baseline(result.id, run, settings.store_outputs),
         test=None if result.place.node == result.id else result.place.node,
-        accepted=old.accepted if old and not lost else None,  # a reason lapses with the next loss
+        parameters=result.place.parameters.get(result.id),
     )
     if accept:
-        new = replace(new, accepted=Acceptance(reason=accept, stamp=_stamp(new, anchor)))
+        held = new if anchor else _anchor_of(result, path)
+        anchored = held.stamp if held else ""
+        stamp = digest([new.stamp, anchored])
+        new = replace(new, accepted=Acceptance(reason=accept, stamp=stamp, anchor=anchored))
         findings.append(Finding.of("note", Kind.ACCEPTED, f'the reason is stored: "{accept}"'))
+    elif old and old.accepted:
+        # Against the scores that it was given for, or small steps would add up under it.
+        since = given_up(old.accepted_run, run, settings) if old.accepted.scores else lost
+        new = replace(new, accepted=None if since else old.accepted)
+        findings += [_lapsed(since, to_accept)] if since and not lost else []
     if old and _same(old, new, settings):
         new = old
         findings.append(Finding.of("note", Kind.BASELINE_UNCHANGED, f"{shown(path)} is unchanged"))
     else:
+        new = _keeping_accepted_scores(old, new) if old and not accept else new
         write_baseline(path, new)
         findings.append(Finding.of("note", Kind.RECORDED, f"wrote {shown(path)}", "Commit it."))
     if not anchor:
@@ -97,20 +111,40 @@ def record(
     return replace(with_findings(result, findings), recorded=True)
 
 
+def _to_compare(
+    old: Baseline | None, result: GateResult, path: Path
+) -> tuple[Baseline | None, list[Finding]]:
+    """The old baseline if it says anything about this gate, or else why not."""
+    if old is None:
+        what = "the old baseline could not be read"
+        return None, [Finding.of("warning", Kind.BASELINE_UNREADABLE, what)] * path.exists()
+    sets = result.place.parameters
+    if old.parameters != sets.get(result.id) and old.parameters in sets.values():
+        what = "the old baseline was of parameters that have changed places"
+        advice = "Its reason, if it had one, is not kept. Record the test's other gates too."
+        return None, [Finding.of("note", Kind.PARAMETERS_MOVED, what, advice)]
+    return old, []
+
+
+def _lapsed(lost: list[str], to_accept: str) -> Finding:
+    what = f"the stored reason has lapsed: since it was given, {listing(lost)}"
+    advice = f"If it is not merged yet, the pull request needs a new one: {to_accept}"
+    return Finding.of("warning", Kind.LOWERED, what, advice)
+
+
 def _accepting(result: GateResult, option: str) -> str:
     test = shlex.quote(result.place.test or ".")
     return f'pytest --evalgate-{option} --evalgate-accept="why" {test}'
 
 
-def _stamp(baseline: Baseline, anchor: bool) -> str:
-    """Without timings, so that an identical run rewrites nothing."""
-    steady = [spec for spec in baseline.metrics if spec.reads != "cost"]
-    cases = [
-        [case.must_pass, [[trial.scores.get(s.name) for s in steady] for trial in case.trials]]
-        for case in baseline.cases
-    ]
-    metrics = [[spec.fingerprint, spec.advisory] for spec in baseline.metrics]
-    return digest([baseline.dataset_hash, metrics, cases, anchor])
+def _keeping_accepted_scores(old: Baseline, new: Baseline) -> Baseline:
+    """Stored once, when they are first replaced, so that the line never changes again."""
+    if new.accepted is None or new.accepted.scores:
+        return new
+    then, now = old.gated_scores, new.gated_scores
+    if all(now.get(name, {}).get(case) == v for name in then for case, v in then[name].items()):
+        return new
+    return replace(new, accepted=replace(new.accepted, scores=then))
 
 
 def _died(result: GateResult, runs: GateRuns, old: Baseline) -> list[str]:
@@ -135,7 +169,7 @@ def _with_death(result: GateResult, died: list[str], to_accept: str | None) -> G
 def _under_anchor(
     result: GateResult, new: Baseline, path: Path, settings: Settings
 ) -> Iterator[Finding]:
-    anchor = old_baseline(anchor_path(path))
+    anchor = _anchor_of(result, path)
     if anchor and (fallen := drops(anchor.run, new.run, settings, SECOND_TEST)):
         advice = f"The gate fails until the anchor is moved too: {_accepting(result, 'anchor')}"
         yield Finding.of(

@@ -1,12 +1,15 @@
 """The repository's files as they are committed on another ref."""
 
+import os
 import posixpath
 import re
 import shlex
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from pytest_evalgate.files.git import commit_of, git
+from pytest_evalgate.files.project import ROOT_MARKS, repository_root
 from pytest_evalgate.records.errors import ExplainedError, InputError
 
 
@@ -14,7 +17,7 @@ class RefError(ExplainedError, InputError):
     """git can't give the files of a ref."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Snapshot:
     """The repository's files on some commit. Paths are from the project's root, and may go up."""
 
@@ -23,12 +26,28 @@ class Snapshot:
     root: Path
 
     def json_files(self) -> list[PurePosixPath]:
+        return [path for path in self._files if path.suffix == ".json"]
+
+    def place(self, path: PurePosixPath) -> Path:
+        return Path(os.path.normpath(self.root / path))
+
+    def root_around(self, folder: Path) -> Path:
+        """The project that this folder was in, on that commit."""
+        marked = (f for f in (folder, *folder.parents) if f in self._roots)
+        return next(marked, None) or repository_root(self.root)
+
+    @cached_property
+    def _roots(self) -> set[Path]:
+        return {self.place(path).parent for path in self._files if path.name in ROOT_MARKS}
+
+    @cached_property
+    def _files(self) -> list[PurePosixPath]:
         here = "/" + self._read("rev-parse", "--show-prefix").removesuffix("\n")
         names = self._read("ls-tree", "-r", "-z", "--full-tree", "--name-only", self.commit)
         return [
             PurePosixPath(posixpath.relpath(f"/{name}", here))
             for name in names.split("\0")
-            if name.endswith(".json")
+            if name.endswith((".json", *ROOT_MARKS))
         ]
 
     def text(self, path: PurePosixPath) -> str:

@@ -27,7 +27,14 @@ from pytest_evalgate.text.words import listing
 
 Scores = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 
-_NEEDS_PYTEST = {"share_alpha", "store_outputs", "reference", "random_factors", "attribution"}
+_NEEDS_PYTEST = {
+    "repeats",
+    "share_alpha",
+    "store_outputs",
+    "reference",
+    "random_factors",
+    "attribution",
+}
 
 
 def compare_runs(

@@ -35,7 +35,8 @@ _PRECEDENCE: tuple[Label, ...] = ("RETRIEVAL_MISS", "HALLUCINATION", "REFUSAL", 
 
 
 def attribution(runs: GateRuns, regressed: Collection[str], settings: Settings) -> Attribution:
-    labels = {case.id: case_label(case) for case in runs.candidate.cases}
+    quotable = quotable_cases(runs.candidate.cases)
+    labels = {case.id: case_label(case, case.id in quotable) for case in runs.candidate.cases}
     counts = Counter(labels.values())
     return Attribution(
         counts={label: counts[label] for label in get_args(Label)},
@@ -57,18 +58,53 @@ def _worse(runs: GateRuns, regressed: Collection[str], settings: Settings) -> li
     return sorted(ids)
 
 
-def case_label(case: CaseRun) -> Label:
-    labels = (trial_label(case, trial) for trial in case.trials)
+def quotable_cases(cases: Sequence[CaseRun]) -> set[str]:
+    """Those whose `expected` a context should quote, as a year or a name, and no label or sum."""
+    cases = [c for c in cases if c.expected and not (c.evidence or _is_choice(c.expected[0]))]
+    answers = {case.id: " ".join(words(case.expected[0])) for case in cases}
+    uses = Counter(answers.values())
+    are_labels = 2 * sum(uses[answer] > 1 for answer in answers.values()) > len(answers)
+    found = {
+        case
+        for case, answer in answers.items()
+        if _YEAR.fullmatch(answer) or not (are_labels or answer.replace(" ", "").isdigit())
+    }
+    if len(found) == len(answers):
+        return found
+    # Where the right answers stood in their contexts, the others should have too.
+    quoted = [
+        any(map(Contexts(output.contexts).quotes, case.expected))
+        for case in cases
+        if (output := case.trials[0].output) and _is_right(case, output)
+    ]
+    return set(answers) if sum(quoted) >= max(FEWEST_QUOTED, MOST_QUOTED * len(quoted)) else found
+
+
+def _is_choice(answer: str) -> bool:
+    """Yes, no or an option's letter."""
+    own = words(answer)
+    return not own or own[0] in _VERDICTS or (len(own) == len(own[0]) == 1 and own[0].isalpha())
+
+
+def _is_right(case: CaseRun, output: Output) -> bool:
+    return any(map(Contexts([output.text or ""]).quotes, case.expected))
+
+
+def case_label(case: CaseRun, quotable: bool = False) -> Label:
+    labels = (trial_label(case, trial, quotable) for trial in case.trials)
     return min(labels, key=_PRECEDENCE.index, default="UNKNOWN")
 
 
-def trial_label(case: CaseRun, trial: Trial) -> Label:
+def trial_label(case: CaseRun, trial: Trial, quotable: bool = False) -> Label:
     """The earliest stage that failed: a refusal or a guess after a miss is the retriever's."""
     output = trial.output
     if output is None:
         return "UNKNOWN"
     contexts = Contexts(output.contexts)
-    if supplied(output.contexts) and case.calls_for_answer and _missed(case, trial, contexts):
+    # A right answer shows that the contexts did not have to quote it.
+    quotable = quotable and not _is_right(case, output)
+    due = supplied(output.contexts) and case.calls_for_answer
+    if due and _missed(case, trial, contexts, quotable):
         return "RETRIEVAL_MISS"
     if trial.refused:
         return "REFUSAL"
@@ -89,7 +125,7 @@ def unsupported_sentences(case: CaseRun) -> list[str]:
     return [s for s in statements(output.text or "") if contexts.supports_sentence(s) is False]
 
 
-def _missed(case: CaseRun, trial: Trial, contexts: "Contexts") -> bool:
+def _missed(case: CaseRun, trial: Trial, contexts: "Contexts", quotable: bool) -> bool:
     if contexts.empty:
         return True
     if any(gold and gold in contexts.text for gold in case.evidence):
@@ -100,7 +136,12 @@ def _missed(case: CaseRun, trial: Trial, contexts: "Contexts") -> bool:
         return not any(contexts.quotes(s) for gold in case.evidence for s in split_sentences(gold))
     if trial.ranks is not None:
         return not trial.ranks
-    return bool(case.expected) and all(contexts.supports(gold) is False for gold in case.expected)
+
+    def lacks(gold: str) -> bool:
+        supported = contexts.supports(gold)  # None if it is too short for overlap to tell
+        return quotable and contexts.lacks_a_word(gold) if supported is None else not supported
+
+    return bool(case.expected) and all(map(lacks, case.expected))
 
 
 def review_sentence(attribution: Attribution) -> str:
@@ -144,6 +185,12 @@ ENGLISH_THRESHOLD = 0.55  # of words; see benchmarks/attribution_accuracy.py
 # A sentence with less in it, such as "Yes, of course.", is no claim that overlap could check.
 FEWEST_CONTENT_WORDS = 3
 FEWEST_BIGRAMS = 5
+# This many right answers, and this share of them, in their contexts show that answers are quoted.
+FEWEST_QUOTED = 3
+MOST_QUOTED = 0.8
+
+_YEAR = re.compile(r"1\d{3}|20\d\d")
+_VERDICTS = frozenset(["yes", "no", "true", "false", "maybe", "unknown", "none", "不是", "不对"])
 
 _CHINESE = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]")  # with kana: Japanese has no spaces either
 # On bytes, since str.translate is many times slower once a text has one accent.
@@ -190,6 +237,13 @@ class Contexts:
         if _is_chinese(text):
             return "".join(wanted) in "".join(self._words)
         return f" {' '.join(wanted)} " in self._spaced
+
+    def lacks_a_word(self, text: str) -> bool:
+        """False across languages, where no word would be shared anyway."""
+        if _is_chinese(text):
+            return _is_chinese(self.text)
+        wanted = set(words(text)) - FUNCTION_WORDS
+        return not self._mostly_chinese and not wanted <= self._vocabulary
 
     def supports(self, text: str) -> bool | None:
         """False if any sentence is unsupported, and None if none could be checked."""

@@ -103,8 +103,8 @@ def load_cases(
         positions[case.id] = row.position
         cases.append(case)
     if table.path is None:
-        return CaseSet(cases=cases)
-    return CaseSet(cases=cases, path=str(table.path), lines=positions)
+        return CaseSet(cases=cases, columns=matched)
+    return CaseSet(cases=cases, path=str(table.path), lines=positions, columns=matched)
 
 
 def _as_mapping(item: Any) -> Any:

@@ -1,5 +1,6 @@
 """Finds the project that a gate belongs to, and reads its settings."""
 
+import contextlib
 import os
 import re
 import tomllib
@@ -8,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalgate.files.text import file_error, read_text, shown
+from pytest_evalgate.records.errors import InputError
 
 CACHE_FOLDER = ".evalgate_cache"
-_ROOT_MARKS = (
+ROOT_MARKS = (
     "pyproject.toml",
     "pytest.toml",
     ".pytest.toml",
@@ -31,12 +33,12 @@ def _nearest(start: Path, marks: Sequence[str]) -> Path | None:
 def project_root(test_file: Path, started_in: Path) -> Path:
     """Found from the test file, since pytest's rootdir moves with any path on its command line."""
     fallback = started_in if test_file.is_relative_to(started_in) else test_file.parent
-    return _nearest(test_file.parent, _ROOT_MARKS) or fallback
+    return _nearest(test_file.parent, ROOT_MARKS) or fallback
 
 
 def root_around(folder: Path) -> Path:
     """The project that a command, run in this folder, is about."""
-    return _nearest(folder, _ROOT_MARKS) or folder
+    return _nearest(folder, ROOT_MARKS) or folder
 
 
 def repository_root(root: Path) -> Path:
@@ -48,6 +50,29 @@ def repository_root(root: Path) -> Path:
 def in_repository(path: Path, root: Path) -> str:
     """A path as a code host knows it: from the top of the repository."""
     return Path(os.path.relpath(path, repository_root(root))).as_posix()
+
+
+def settings_above(root: Path) -> tuple[Path, list[str]] | None:
+    """The nearest file further up the repository with settings, and their names.
+
+    None if the project has a [tool.evalgate] of its own, even an empty one.
+    """
+    for folder in (root, *root.parents):
+        path = folder / "pyproject.toml"
+        with contextlib.suppress(InputError, ValueError, KeyError, TypeError):  # it has none
+            names = (
+                list(tomllib.loads(read_text(path))["tool"]["evalgate"]) if path.is_file() else None
+            )
+            if names is not None:
+                return None if folder == root else (path, names)
+        if (folder / ".git").exists():
+            break
+    return None
+
+
+def root_mark(root: Path) -> Path:
+    """The file that makes this folder a project."""
+    return next(filter(Path.exists, (root / mark for mark in ROOT_MARKS)), root)
 
 
 def project_settings(root: Path) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -1,7 +1,9 @@
 """Did the harness see a control's effect? Each control is compared with this run's candidate."""
 
-from collections.abc import Iterator, Sequence, Set
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from pytest_evalgate.gate.errors import first_of, is_outage, metric_errors, task_errors
 from pytest_evalgate.gate.sample import Pair, Sample, sample_by
@@ -34,9 +36,7 @@ _ALL_MUST_MOVE: list[Outcome] = ["not_detected", "inconclusive", "no_headroom", 
 _NONE_MAY_FALL: list[Outcome] = ["not_detected", "detected", "level", "inconclusive"]
 
 
-def judge_control(
-    arm: ControlRun, runs: GateRuns, dead: Set[str], settings: Settings
-) -> ControlResult:
+def judge_control(arm: ControlRun, runs: GateRuns, settings: Settings) -> ControlResult:
     control = arm.control
     result = ControlResult(
         name=control.name,
@@ -47,7 +47,7 @@ def judge_control(
     )
     if arm.why_not_applied:
         return result
-    tested = _tested(arm, runs, dead, settings)
+    tested = _tested(arm, runs, settings)
     if not tested:
         return replace(result, outcome="inconclusive")
     recorded = runs.baseline.effects.get(control.name, {}) if runs.baseline else {}
@@ -64,23 +64,21 @@ def judge_control(
     return replace(result, outcome=targets[0].outcome, targets=targets)
 
 
-def is_detected(
-    arm: ControlRun, runs: GateRuns, dead: Set[str], settings: Settings, share: float
-) -> bool:
+def is_detected(arm: ControlRun, runs: GateRuns, settings: Settings, share: float) -> bool:
     """At a share of alpha, and with none of the figures."""
     moved = [
         p < settings.alpha * share and _moved_enough(sample, arm.control)
-        for sample, p in _tested(arm, runs, dead, settings)
+        for sample, p in _tested(arm, runs, settings)
     ]
     return all(moved) if arm.control.targets else any(moved)
 
 
-def _tested(
-    arm: ControlRun, runs: GateRuns, dead: Set[str], settings: Settings
-) -> list[tuple[Sample, float]]:
+def _tested(arm: ControlRun, runs: GateRuns, settings: Settings) -> list[tuple[Sample, float]]:
     pairs = _pairs(arm, runs)
+    # Only what the metric itself returned: a score that a rule or an outage set proves nothing.
     samples = [
-        _sample(pairs, spec, spec.name in dead, settings) for spec in _target_specs(arm, runs)
+        sample_by(partial(own_values, name=spec.name), pairs, spec, settings)
+        for spec in _target_specs(arm, runs)
     ]
     p_values = [sample.p_value if sample.enough else 1.0 for sample in samples]
     # When any one target is enough, each gets a share of alpha, or noise alone would do.
@@ -129,26 +127,9 @@ def _same_answers(first: CaseRun, second: CaseRun) -> bool:
             to_jsonable([output.tool_calls, output.meta]),
         ]
 
-    said = [answer(trial.output) for trial in first.trials]
+    said = [answer(trial.output) for trial in first.trials[: len(second.trials)]]
     wrote_text = all(trial.output and trial.output.text is not None for trial in first.trials)
     return wrote_text and said == [answer(trial.output) for trial in second.trials]
-
-
-def _sample(pairs: Sequence[Pair], spec: MetricSpec, dead: bool, settings: Settings) -> Sample:
-    """What the metric measured. Failed calls are left out: an outage must not pass for proof."""
-
-    def values(case: CaseRun) -> list[float]:
-        measured = own_values(case, spec.name)
-        if dead or spec.worst is None or spec.reads != "answer" or not case.calls_for_answer:
-            return measured
-        # Some metrics have nothing to measure in a refusal, which is often the very effect.
-        unmeasured = sum(
-            trial.refused and (trial.scores.get(spec.name) is None or spec.name in trial.ruled)
-            for trial in case.trials
-        )
-        return measured + [spec.worst] * unmeasured
-
-    return sample_by(values, pairs, spec, settings)
 
 
 def toward(control: ControlSpec, spec: MetricSpec) -> int:
@@ -171,7 +152,8 @@ def _judge_target(
     expected = _expected_effect(sample, control, room, recorded)
     outcome = _outcome(sample, control, significant, room, expected)
     needed = max(sample.n + 1, cases_needed(sample.estimate, expected or 1, sample.settings.alpha))
-    low, high = sample.interval
+    reach = math.inf if spec.low is None or spec.high is None else sample.span
+    low, high = (max(-reach, min(reach, end)) for end in sample.interval)
     return TargetResult(
         metric=spec.name,
         outcome=outcome,
@@ -235,11 +217,14 @@ def effects_to_record(controls: Sequence[ControlResult]) -> dict[str, dict[str, 
 
 
 def control_findings(
-    arms: Sequence[ControlRun], results: Sequence[ControlResult], settings: Settings
+    runs: GateRuns, results: Sequence[ControlResult], settings: Settings
 ) -> Iterator[Finding]:
-    for arm, result in zip(arms, results, strict=True):
-        yield _sentence(arm, result)
-        yield from _error_findings(arm, result, settings)
+    for arm, result in zip(runs.controls, results, strict=True):
+        if result.outcome == "not_applied" or not runs.not_run:
+            yield _sentence(arm, result)
+            yield from _error_findings(arm, result, settings)
+    if runs.not_run:
+        return
     if settings.require_control and not any(r.outcome == "detected" for r in results):
         fix = (
             "Mend what each control reports, or add one that this system can show."
@@ -271,8 +256,7 @@ def _sentence(arm: ControlRun, result: ControlResult) -> Finding:
         return say("warning", "is inconclusive", advice)
     target = result.targets[0]
     if target.delta is None:
-        advice = f"{target.metric} has too few cases or groups under it (n={target.n})."
-        return say("warning", "is inconclusive", f"{advice} It needs {target.cases_needed}.")
+        return say("warning", "is inconclusive", _too_few_scores(arm, target))
     if result.outcome == "detected":
         advice = f"{control.shows} This does not prove {control.does_not_show}."
         advice += " It stopped early, which overstates the effect." * result.stopped_early
@@ -297,6 +281,17 @@ def _sentence(arm: ControlRun, result: ControlResult) -> Finding:
         "was not detected",
         f"{_figures(target, ' changed by')}, {_what_to_check(arm, target)}",
     )
+
+
+def _too_few_scores(arm: ControlRun, target: TargetResult) -> str:
+    advice = f"{target.metric} has too few cases or groups under it (n={target.n})."
+    advice += f" It needs {target.cases_needed}."
+    if any(target.metric in t.ruled for case in arm.run.cases for t in case.trials):
+        advice += (
+            "Scores that a rule set, as for a refusal or for no contexts, prove nothing. Try "
+            "controls.swap_contexts() or swap_answers()."
+        )
+    return advice
 
 
 def _what_to_check(arm: ControlRun, target: TargetResult) -> str:

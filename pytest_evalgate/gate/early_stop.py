@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from pytest_evalgate.gate.controls import is_detected
 from pytest_evalgate.gate.errors import regressed_without_errors, task_errors
-from pytest_evalgate.gate.liveness import needs_probe
 from pytest_evalgate.gate.order import Groups
 from pytest_evalgate.gate.pairing import comparable, pair_cases
 from pytest_evalgate.gate.regression import regressed_names, run_tests
@@ -45,9 +44,8 @@ def clearly_detected(
 ) -> bool:
     if arm.control.expect == "not_worse":  # its point is that nothing falls, which takes all cases
         return False
-    constant = {s.name for s in candidate.metrics if needs_probe(s, [candidate, arm.run])}
     runs = GateRuns(candidate=candidate, baseline=baseline)
-    return is_detected(arm, runs, constant, for_a_look(settings), EACH_LOOK)
+    return is_detected(arm, runs, for_a_look(settings), EACH_LOOK)
 
 
 def simulate_stop(

@@ -1,12 +1,22 @@
 """Errors in the task and in metrics: how many are too many, and what they did to the verdict."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence, Set
+from dataclasses import replace
 
 from pytest_evalgate.gate.regression import regressed_names, run_tests
 from pytest_evalgate.gate.sample import Pair
 from pytest_evalgate.records.metric import MetricSpec
-from pytest_evalgate.records.result import Finding, Kind
-from pytest_evalgate.records.runs import ArmRun
+from pytest_evalgate.records.result import Finding, Kind, Level
+from pytest_evalgate.records.runs import (
+    ArmRun,
+    CaseRun,
+    GateRuns,
+    Trial,
+    applies,
+    span_of,
+    trial_values,
+)
 from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.text.words import clip, count, listing
 
@@ -79,27 +89,84 @@ def caused_by_errors_findings(vanished: Set[str]) -> Iterator[Finding]:
         )
 
 
-def metric_error_findings(
-    run: ArmRun,
-    pairs: Sequence[Pair],
-    compared: Sequence[MetricSpec],
-    regressed: Set[str],
-    settings: Settings,
-) -> Iterator[Finding]:
-    failing = [(spec, errors) for spec in run.metrics if (errors := metric_errors(run, spec.name))]
-    if not failing:
-        return
-    would_regress = regressed_names(run_tests(pairs, compared, settings, view="missing_as_worst"))
-    for spec, errors in failing:
-        what = f"metric {spec.name} failed on {_share(len(errors), run)}"
-        if not spec.advisory and len(errors) > settings.allowed_errors(calls_in(run)):
-            advice = f"{first_of(errors)} Mend that and run again ({_limit(run, settings)})."
-            yield Finding.of("invalid", Kind.METRIC_ERRORS, what, advice, metrics=[spec.name])
-            continue
-        advice = f"{first_of(errors)} Such scores are left out"
-        if bool(would_regress) == bool(regressed):
-            advice += "; scoring them as worst would not change the verdict."
-        else:
-            advice += ". Scoring them as worst would change the verdict: it would "
-            advice += "be regressed." if would_regress else "show no drop."
-        yield Finding.of("warning", Kind.METRIC_ERRORS, what, advice, metrics=[spec.name])
+def metric_error_findings(run: ArmRun, settings: Settings) -> Iterator[Finding]:
+    for spec in run.metrics:
+        if errors := metric_errors(run, spec.name):
+            what = f"metric {spec.name} failed on {_share(len(errors), run)}"
+            too_many = not spec.advisory and len(errors) > settings.allowed_errors(calls_in(run))
+            fix = f"Mend that and run again ({_limit(run, settings)})."
+            advice = f"{first_of(errors)} {fix if too_many else 'Such scores are left out.'}"
+            level: Level = "invalid" if too_many else "warning"
+            yield Finding.of(level, Kind.METRIC_ERRORS, what, advice, metrics=[spec.name])
+
+
+def lost_scores(runs: GateRuns) -> dict[str, list[str]]:
+    """By gated metric, the cases with an output that should have a score and has none.
+
+    The metric failed, or it scores that case elsewhere, or the task failed on an open range.
+    """
+    before = {case.id: case for case in runs.baseline.cases} if runs.baseline else {}
+    lost = {
+        spec.name: [
+            case.id
+            for case in runs.candidate.cases
+            if any(_lacks(trial, spec) for trial in (*case.trials, *_second_try(runs, case)))
+            and applies(spec.name, case, before.get(case.id))
+        ]
+        for spec in runs.candidate.metrics
+        if not spec.advisory and spec.reads != "cost"
+    }
+    return {name: cases for name, cases in lost.items() if cases}
+
+
+def _second_try(runs: GateRuns, case: CaseRun) -> list[Trial]:
+    return list(runs.second_tries[case.id].trials) if case.id in runs.second_tries else []
+
+
+def _lacks(trial: Trial, spec: MetricSpec) -> bool:
+    return trial.scores.get(spec.name) is None if trial.error is None else spec.worst is None
+
+
+def with_lost_as_worst(runs: GateRuns, names: Collection[str]) -> GateRuns:
+    """On both sides, since a judge that fails now and then did so in the baseline too."""
+    sides = [run for run in (runs.candidate, runs.baseline) if run]
+    closed = {s.name: _with_a_worst(s, sides) for s in runs.candidate.metrics if s.name in names}
+    twins = defaultdict(list)
+    for case in (case for run in sides for case in run.cases):
+        twins[case.id].append(case)
+
+    def filled(case: CaseRun) -> CaseRun:
+        due = {name: s.worst for name, s in closed.items() if applies(name, *twins[case.id])}
+        trials = [
+            replace(
+                t, scores={**t.scores, **{k: v for k, v in due.items() if t.scores.get(k) is None}}
+            )
+            for t in case.trials
+        ]
+        return replace(case, trials=trials)
+
+    def arm(run: ArmRun) -> ArmRun:
+        specs = [
+            replace(s, low=own.low, high=own.high) if (own := closed.get(s.name)) else s
+            for s in run.metrics
+        ]
+        return replace(run, metrics=specs, cases=list(map(filled, run.cases)))
+
+    return replace(
+        runs,
+        candidate=arm(runs.candidate),
+        baseline=runs.baseline and arm(runs.baseline),
+        second_tries={name: filled(case) for name, case in runs.second_tries.items()},
+        further_tries={name: filled(case) for name, case in runs.further_tries.items()},
+    )
+
+
+def _with_a_worst(spec: MetricSpec, sides: Sequence[ArmRun]) -> MetricSpec:
+    """An open range ends as far beyond the worst score seen as the scores are wide."""
+    if spec.worst is not None:
+        return spec
+    seen = [v for run in sides for case in run.cases for v in trial_values(case, spec)] or [0.0]
+    width = span_of(spec, seen)
+    if spec.direction == "higher":
+        return replace(spec, low=min(seen) - width)
+    return replace(spec, high=max(seen) + width)

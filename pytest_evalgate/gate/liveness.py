@@ -9,6 +9,8 @@ from pytest_evalgate.records.result import ControlResult, Finding, Kind, Level, 
 from pytest_evalgate.records.runs import ArmRun, GateRuns, constant_value, own_values
 from pytest_evalgate.text.words import listing, number
 
+FEWEST_FOOLED = 5  # and more than half, to show that a judge does not read
+
 
 def needs_probe(spec: MetricSpec, arms: Sequence[ArmRun]) -> bool:
     """Costs are measured, not judged, and an empty output is a refusal by definition."""
@@ -126,3 +128,28 @@ def _describe_dead(
     before = " In the baseline it varied." if _varied_before(spec, runs) else ""
     advice = f"{seen}{before} Check the judge or scorer behind {{it}}, or remove {{it}}."
     return "warning" if spec.advisory else "invalid", Kind.DEAD, "{is} dead", advice
+
+
+def fooled(spec: MetricSpec, scores: Sequence[float]) -> int:
+    """How many of the swapped answers or contexts the judge still rated in the better half."""
+    return sum(is_good(spec, score) for score in scores)
+
+
+def is_good(spec: MetricSpec, score: float) -> bool:
+    assert spec.best is not None
+    assert spec.worst is not None
+    return abs(score - spec.best) < abs(score - spec.worst)
+
+
+def fooled_findings(runs: GateRuns) -> Iterator[Finding]:
+    for spec in (spec for spec in runs.candidate.metrics if spec.name in runs.swapped):
+        tried = len(scores := runs.swapped[spec.name])
+        if (times := fooled(spec, scores)) >= FEWEST_FOOLED and 2 * times > tried:
+            given = "answer" if spec.reads == "answer" else "contexts"
+            what = f"the judge of {spec.name} can't tell a case's {given} from another's"
+            advice = (
+                f"Given another case's {given}, it still scored {times} of {tried} well. "
+                "Use a stronger judge, and measure it with `evalgate judge-check`."
+            )
+            level: Level = "warning" if spec.advisory else "invalid"
+            yield Finding.of(level, Kind.JUDGE_FOOLED, what, advice, metrics=[spec.name])

@@ -73,7 +73,9 @@ def metric_result(
         dz=sample.estimate.dz,
         p_value=sample.p_value,
         p_adjusted=comparison.p_adjusted,
-        mde=sample.detectable_drop(comparison.corrected_alpha),
+        p_capped=comparison.p_capped if comparison.shows_when_capped else None,
+        mde=comparison.mde,
+        noise=sample.noise,
         mcnemar_p=sample.mcnemar_p,
         bootstrap_low=resampled.low if resampled else None,
         bootstrap_high=resampled.high if resampled else None,
@@ -103,7 +105,8 @@ def refusal_findings(runs: GateRuns, recording: bool) -> Iterator[Finding]:
     if refused:
         what = f"{refused:,} of {asked:,} refused where an answer was due"
         if runs.baseline and not recording:
-            what += f" (baseline: {tally(runs.baseline, True)[0]:,})"
+            before, of = tally(runs.baseline, True)
+            what += f" (baseline: {before:,}{f' of {of:,}' if of != asked else ''})"
         others = f" {harmless:,} more refused where none was." if harmless else ""
         yield Finding.of("note", Kind.REFUSALS, what, f"These score worst.{others}")
     elif harmless:

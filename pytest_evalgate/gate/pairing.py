@@ -121,6 +121,13 @@ def metric_findings(baseline: ArmRun, current: ArmRun, fix: str) -> Iterator[Fin
 
 
 def model_findings(baseline: ArmRun, current: ArmRun) -> Iterator[Finding]:
+    # One that is only gone, or only new, may belong to an arm that did not run.
+    gone, new = (
+        sorted(baseline.models.keys() - current.models),
+        sorted(current.models.keys() - baseline.models),
+    )
+    if gone and new:
+        yield Finding.of("note", Kind.CONFIG_CHANGED, f"model {listing(gone)} -> {listing(new)}")
     for asked, served in current.models.items():
         if (before := baseline.models.get(asked, served)) != served:
             what = f"{asked} is now served as {served}; in the baseline it was {before}"

@@ -2,23 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from pytest_evalgate.gate.sample import Pair, Sample, paired_sample
-from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
+from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.result import Finding, Kind, Status
-from pytest_evalgate.records.runs import View
 from pytest_evalgate.records.settings import Settings, for_metric
-from pytest_evalgate.stats.paired import holm
+from pytest_evalgate.stats.paired import holm, paired_mean
 from pytest_evalgate.text.words import count, interval, number, p_text
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Comparison:
     """A sample, tested among the gate's other metrics."""
 
     sample: Sample
     p_adjusted: float | None = None  # None with too few pairs
-    tests: int = 1  # how many metrics share alpha with it, itself included
+    p_capped: float | None = None  # adjusted too; only for a metric that fell
+    tests: int = 1  # how many metrics would share alpha with it in a drop, itself included
     share: float = 1.0  # of alpha, where this is not the gate's only test
 
     @property
@@ -42,30 +43,54 @@ class Comparison:
         whole = self.gated and self.sample.tag is None
         return for_metric(self.sample.settings.margin, self.name) if whole else None
 
-    @property
+    @cached_property
     def status(self) -> Status:
         if self.p_adjusted is None:
             return "too_few"
-        if self.p_adjusted >= self.alpha or self.excuse():
-            return "no_change"
-        return "regressed" if self.fell else "improved"
+        if self.p_adjusted < self.alpha and not self.excuse():
+            return "regressed" if self.fell else "improved"
+        return "regressed" if self.shows_when_capped else "no_change"
+
+    @cached_property
+    def shows_when_capped(self) -> bool:
+        """Whether it is a drop that large losses, or other metrics' losses, alone had hidden."""
+        if self.p_adjusted is None or self.p_capped is None or self.p_capped >= self.alpha:
+            return False
+        hidden = self.p_adjusted >= self.alpha or bool(self.excuse())
+        return hidden and not self.excuse(capped=True)
+
+    @cached_property
+    def smallest_drop(self) -> float | None:
+        """That the t test catches 4 times in 5. None if even the largest is missed too often."""
+        return self.sample.forecast(self.corrected_alpha).smallest_drop()
+
+    @property
+    def mde(self) -> float:
+        """The same for the gate's own test. The whole range where there is none."""
+        sample, alpha = self.sample, self.corrected_alpha
+        drop = self.smallest_drop or sample.span
+        if sample.test == "mcnemar":  # which needs a few more cases than the t test
+            more = sample.breaks_needed(alpha) - sample.breaks_needed(alpha, "t")
+            drop = min(sample.span, drop + sample.span * more / sample.n)
+        return drop
 
     @property
     def fell(self) -> bool:
         return self.sample.estimate.mean * self.sample.spec.sign < 0
 
-    def excuse(self) -> str | None:
+    def excuse(self, capped: bool = False) -> str | None:
         """Why a change would not count, however small its p."""
         sample, settings = self.sample, self.sample.settings
-        dz = sample.estimate.dz
+        dz = sample.capped_dz if capped else sample.estimate.dz
+        tested = sample.with_caps if capped else sample
         if dz is not None and abs(dz) <= settings.min_effect_size:
             return (
                 "it is slight beside the spread between cases "
                 f"(dz {dz:.2f}, min_effect_size {settings.min_effect_size:g})"
             )
-        if abs(sample.estimate.mean) < sample.min_delta * (1 - 1e-9):
+        if abs(sample.estimate.mean) < tested.min_delta * (1 - 1e-9):
             return f"it is less than min_delta, {number(sample.min_delta)}"
-        if sample.permutation_p is not None and sample.permutation_p >= self.alpha:
+        if tested.permutation_p is not None and tested.permutation_p >= self.alpha:
             return (
                 f"the unequal repeats can explain it (permutation {p_text(sample.permutation_p)})"
             )
@@ -79,14 +104,13 @@ def run_tests(
     specs: Sequence[MetricSpec],
     settings: Settings,
     share: float = 1.0,
-    view: View = "as_worst",
 ) -> list[Comparison]:
     """Each metric on all the pairs, and then each gated one on each gated slice."""
-    samples = [paired_sample(pairs, spec, settings, view) for spec in specs]
+    samples = [paired_sample(pairs, spec, settings) for spec in specs]
     for tag in dict.fromkeys(settings.gated_slices):
         tagged = [pair for pair in pairs if tag in pair[1].tags]
         samples += [
-            replace(paired_sample(tagged, spec, settings, view), tag=tag)
+            replace(paired_sample(tagged, spec, settings), tag=tag)
             for spec in specs
             if not spec.advisory
         ]
@@ -94,25 +118,29 @@ def run_tests(
 
 
 def compare_all(samples: Sequence[Sample], share: float = 1.0) -> list[Comparison]:
-    tested = {
-        sample.name: sample
+    tested = [
+        sample
         for sample in samples
         if sample.enough and sample.settings.correction == "holm" and not sample.spec.advisory
-    }
-    listed = [name for name, sample in tested.items() if sample.spec.name != ANSWER_RATE]
-    family = [sample for sample in tested.values() if sample.change.any()]
+    ]
+    family = [sample for sample in tested if sample.change.any()]
     adjusted = holm([sample.p_value for sample in family])
     corrected = {sample.name: p for sample, p in zip(family, adjusted, strict=True)}
 
     def compare(sample: Sample) -> Comparison:
         if not sample.enough:
             return Comparison(sample=sample)
-        name = sample.name
-        # An unchanged metric would join the family if it fell, and so might the other listed ones.
-        tests = len(family) if name in corrected else len({name, *corrected, *listed})
-        tests = tests if name in tested else 1
+        shares = any(other is sample for other in tested)
+        others = [other for other in tested if shares and other is not sample]
+        # Capping could take away all of a metric that only lost, and its share of alpha with it.
+        rivals = [other for other in others if other.better]
+        fell = sample.estimate.mean * sample.spec.sign < 0
         return Comparison(
-            sample=sample, p_adjusted=corrected.get(name, sample.p_value), tests=tests, share=share
+            sample=sample,
+            p_adjusted=corrected.get(sample.name, sample.p_value),
+            p_capped=holm([s.capped_p for s in (sample, *rivals)])[0] if fell else None,
+            tests=1 + sum(bool(other.better or other.rerun_noise[0]) for other in others),
+            share=share,
         )
 
     return [compare(sample) for sample in samples]
@@ -138,6 +166,26 @@ def drop_finding(comparison: Comparison, by_errors: bool) -> Finding:
     return Finding.of(
         "regressed", Kind.DROP, what, details, mended_by_recording=True, metrics=[sample.name]
     )
+
+
+def capped_findings(comparison: Comparison) -> Iterator[Finding]:
+    """Explain a drop whose interval holds 0, and name one that too few cases leave open."""
+    sample, alpha = comparison.sample, comparison.corrected_alpha
+    if not comparison.gated or not sample.enough or sample.capped is None:
+        return
+    if comparison.shows_when_capped:
+        what = f"a few large losses widen the interval of {sample.name}"
+        advice = f"With them capped the drop still shows ({p_text(comparison.p_capped)})."
+        yield Finding.of("note", Kind.LARGE_LOSSES, what, advice, metrics=[sample.name])
+    elif (
+        comparison.status == "no_change"
+        and paired_mean(sample.capped, sample.clusters).p_value < alpha <= sample.capped_p
+        and not comparison.excuse(capped=True)
+    ):
+        few = count(sample.independent, "group" if sample.grouped else "case")
+        what = f"{movement(sample)}, but {few} can't tell that from chance"
+        advice = f"{count(sample.worse, 'case')} got worse. Look at the worst, and add cases."
+        yield Finding.of("warning", Kind.LARGE_LOSSES, what, advice, metrics=[sample.name])
 
 
 def near_miss_findings(comparison: Comparison, second_test: bool) -> Iterator[Finding]:

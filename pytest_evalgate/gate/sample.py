@@ -1,19 +1,24 @@
 """One metric's paired scores, and what they say about a change."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from pytest_evalgate.gate.pairing import comparable, pair_cases
 from pytest_evalgate.records.metric import MetricSpec
-from pytest_evalgate.records.runs import ArmRun, CaseRun, View, applies, mean, trial_values
+from pytest_evalgate.records.result import Noise
+from pytest_evalgate.records.runs import ArmRun, CaseRun, applies, mean, span_of, trial_values
 from pytest_evalgate.records.settings import Settings, for_metric
 from pytest_evalgate.stats.paired import (
+    ROUNDING,
     Clusters,
     Floats,
     PairedMean,
+    capped_losses,
     cluster_numbers,
     differences,
     mcnemar_p,
@@ -21,13 +26,16 @@ from pytest_evalgate.stats.paired import (
     tango_lower_bound,
     unseen_share,
 )
-from pytest_evalgate.stats.power import breaks_needed, detectable_change
+from pytest_evalgate.stats.power import Forecast, breaks_needed, repeat_noise, spread_of
 from pytest_evalgate.stats.resample import Bootstrap, bootstrap, permutation_p
 
 Pair = tuple[CaseRun, CaseRun]
 
 MIN_DELTA_OF_RANGE = 0.001
 MIN_DELTA_OF_COST = 0.1
+# On fewer or less even groups, the best cap alone blocks up to 9% of unchanged runs.
+FEW_TO_CAP = 30
+EVEN_ENOUGH = 0.8  # of the degrees of freedom that even groups would have
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,11 +102,7 @@ class Sample:
 
     @cached_property
     def span(self) -> float:
-        """The width of the range; where that is open, the size of the scores seen."""
-        if self.spec.low is not None and self.spec.high is not None:
-            return self.spec.high - self.spec.low
-        seen = np.concatenate([self.before, self.after])
-        return float(np.ptp(seen) or np.abs(seen).max() or 1.0)
+        return span_of(self.spec, [*self.before.tolist(), *self.after.tolist()])
 
     @property
     def min_delta(self) -> float:
@@ -150,20 +154,96 @@ class Sample:
             return None
         return permutation_p(self.repeats_before, self.repeats_after, self.settings.seed)
 
-    def breaks_needed(self, alpha: float) -> int:
+    def breaks_needed(self, alpha: float, test: str | None = None) -> int:
         """How many cases would have to go from best to worst, were the rest unchanged."""
         needed = breaks_needed(self.n, self.estimate.df, alpha, self.settings.min_effect_size)
-        while self.test == "mcnemar" and needed < self.n and mcnemar_p(0, needed) >= alpha:
+        while (
+            (test or self.test) == "mcnemar" and needed < self.n and mcnemar_p(0, needed) >= alpha
+        ):
             needed += 1
         return needed
 
-    def detectable_drop(self, alpha: float) -> float:
-        from_spread = detectable_change(self.estimate, alpha, self.settings.min_effect_size)
+    @cached_property
+    def capped(self) -> Floats | None:
+        """Each case's loss after `capped_losses`. McNemar's test counts cases, and needs none."""
+        if self.test == "mcnemar":
+            return None
+        return capped_losses(-self.spec.sign * self.change, self.clusters)
+
+    @cached_property
+    def capped_p(self) -> float:
+        """Capped losses are equal and have no spread, so a few must pass a sign test too."""
+        if self.capped is None:
+            return self.p_value
+        by_chance = 0.5 ** (self.independent - 1)
+        if self.independent < FEW_TO_CAP or self.estimate.df < EVEN_ENOUGH * (self.independent - 1):
+            net = np.bincount(self.clusters, self.spec.sign * self.change)
+            moved = np.abs(net) > ROUNDING * np.bincount(self.clusters, np.abs(self.change))
+            won, lost = int(np.sum(moved & (net > 0))), int(np.sum(moved & (net < 0)))
+            by_chance = mcnemar_p(won, lost) if lost > won else 1.0
+        return min(self.p_value, max(paired_mean(self.capped, self.clusters).p_value, by_chance))
+
+    @cached_property
+    def capped_dz(self) -> float | None:
+        cases = np.arange(self.n)
+        capped = (
+            capped_losses(-self.spec.sign * self.change, cases) if self.grouped else self.capped
+        )
+        return self.estimate.dz if capped is None else paired_mean(capped, cases).dz
+
+    @cached_property
+    def with_caps(self) -> "Sample":
+        """The same cases, had no repeat lost more than its case's capped loss."""
+        if self.capped is None:
+            return self
+        sign = self.spec.sign
+        cut = self.capped < -sign * self.change * (1 - 1e-9)
+        lowest = np.where(cut, sign * self.before - self.capped, -np.inf).tolist()
+        repeats = [
+            [sign * max(sign * value, bar) for value in values]
+            for values, bar in zip(self.repeats_after, lowest, strict=True)
+        ]
+        return replace(self, repeats_after=repeats)
+
+    @cached_property
+    def rerun_noise(self) -> tuple[float, float]:
+        """`repeat_noise` in the baseline."""
+        return repeat_noise(self.repeats_before, self.clusters)
+
+    @cached_property
+    def noise(self) -> Noise:
+        """Under repeats="auto" a drop is tested on all rounds, however few this run needed."""
+        against_itself = self.pairs[0][0] is self.pairs[0][1]
+        if against_itself and all(len(values) == 1 for values in self.repeats_before):
+            return "none"
+        measured = against_itself or (self.settings.auto and self.rerun_noise[0] > 0)
+        return "repeats" if measured else "differences"
+
+    def forecast(self, alpha: float, noise: tuple[float, float] | None = None) -> Forecast:
+        """`noise` is the variance of a case's difference, and the design effect of the groups."""
+        spec, size, room = self.spec, self.span, math.inf
+        if noise is None and self.noise == "repeats":
+            noise = self.rerun_noise[0], max(1.0, self.rerun_noise[1])
+        variance, design_effect = noise or spread_of(self.estimate)
+        if spec.worst is not None:
+            above_worst = (self.before - spec.worst) * spec.sign
+            room = float(above_worst.mean())
+            size = float(np.mean(above_worst**2)) / room if room else size
         # A pass/fail score can't slip a little on every case: it falls by whole cases.
-        by_whole_cases = self.estimate.se == 0 or self.pass_fail
-        from_breaks = self.span * self.breaks_needed(alpha) / self.n if by_whole_cases else 0.0
-        drop = max(from_spread, from_breaks, self.min_delta)
-        return drop if self.spec.low is None or self.spec.high is None else min(drop, self.span)
+        scores = {*chain(*self.repeats_before, *self.repeats_after)}
+        by_breaks = variance == 0 or scores <= {spec.low, spec.high}
+        return Forecast(
+            n=self.n,
+            df=self.estimate.df,
+            variance=variance,
+            chance=variance,
+            design_effect=design_effect,
+            room=room,
+            break_size=size if by_breaks else None,
+            alpha=alpha,
+            min_effect_size=self.settings.min_effect_size,
+            min_delta=self.min_delta,
+        )
 
     @property
     def largest_drop(self) -> float:
@@ -179,11 +259,9 @@ class Sample:
         return max(by_t, unseen - self.estimate.mean * self.spec.sign)
 
 
-def paired_sample(
-    pairs: Iterable[Pair], spec: MetricSpec, settings: Settings, view: View = "as_worst"
-) -> Sample:
+def paired_sample(pairs: Iterable[Pair], spec: MetricSpec, settings: Settings) -> Sample:
     scored = (pair for pair in pairs if applies(spec.name, *pair))
-    return sample_by(lambda case: trial_values(case, spec, view), scored, spec, settings)
+    return sample_by(lambda case: trial_values(case, spec), scored, spec, settings)
 
 
 def sample_by(

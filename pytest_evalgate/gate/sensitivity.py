@@ -1,44 +1,45 @@
 """Could this gate have seen a drop? Too few pairs, lost scores, `max_mde` and `margin`."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 
 from pytest_evalgate.gate.pairing import LEAST_KEPT, Pairing
 from pytest_evalgate.gate.regression import Comparison
 from pytest_evalgate.records.errors import suggest
 from pytest_evalgate.records.metric import ANSWER_RATE
-from pytest_evalgate.records.result import Finding, Kind, Level, Liveness
-from pytest_evalgate.records.runs import ArmRun, GateRuns, applies
+from pytest_evalgate.records.result import Finding, Kind, Level
+from pytest_evalgate.records.runs import GateRuns, applies
 from pytest_evalgate.records.settings import Settings, for_metric
 from pytest_evalgate.text.words import count, listing, number
 
 # Recording warns when more than this share of the cases could break in a passing run.
 SMALL_SUITE_SHARE = 0.05
+WEAK_SLICE = 0.5  # of the range
 
 
-def could_fall(comparison: Comparison, liveness: Mapping[str, Liveness]) -> bool:
+def could_fall(comparison: Comparison, dead: Set[str]) -> bool:
     """Whether a pass may rest on this metric."""
     sample = comparison.sample
     return (
         comparison.gated
         and comparison.name != ANSWER_RATE
         and sample.enough
-        and liveness[comparison.name] != "dead"
+        and comparison.name not in dead
         and not bool((sample.before == sample.spec.worst).all())
     )
 
 
 def blind_findings(
-    comparisons: Sequence[Comparison], liveness: Mapping[str, Liveness], recording: bool
+    comparisons: Sequence[Comparison], dead: Set[str], recording: bool
 ) -> Iterator[Finding]:
     listed = [c for c in comparisons if c.gated and c.name != ANSWER_RATE]
-    if any(could_fall(c, liveness) for c in listed):
+    if any(could_fall(c, dead) for c in listed):
         for comparison in comparisons:
             if comparison.gated and not comparison.sample.enough:
                 yield _too_few(comparison, "warning")
     elif listed and not any(c.sample.enough for c in listed):
         yield _too_few(max(listed, key=lambda c: c.sample.n), "invalid")
     else:
-        causes = " ".join(_why_it_cannot_fall(c, liveness, recording) for c in listed)
+        causes = " ".join(_why_it_cannot_fall(c, dead, recording) for c in listed)
         advice = causes or "List at least one metric that is recorded and not advisory."
         yield Finding.of("invalid", Kind.BLIND, "no gated metric could have fallen", advice)
 
@@ -57,6 +58,19 @@ def slice_findings(
             )
         elif own and not any(comparison.sample.enough for comparison in own):
             yield _too_few(own[0], "invalid")
+        elif own and all(map(_is_weak, own)):
+            what = f"the slice {tag} is too small to guard"
+            advice = (
+                f"Its {count(own[0].sample.n, 'case')} may not show a loss of half the range. Add "
+                "cases to it, or mark them must_pass."
+            )
+            yield Finding.of(
+                "warning", Kind.SMALL_SLICE, what, advice, metrics=[c.name for c in own]
+            )
+
+
+def _is_weak(comparison: Comparison) -> bool:
+    return not comparison.sample.enough or comparison.mde > WEAK_SLICE * comparison.sample.span
 
 
 def _too_few(comparison: Comparison, level: Level) -> Finding:
@@ -78,13 +92,11 @@ def _too_few(comparison: Comparison, level: Level) -> Finding:
     )
 
 
-def _why_it_cannot_fall(
-    comparison: Comparison, liveness: Mapping[str, Liveness], recording: bool
-) -> str:
+def _why_it_cannot_fall(comparison: Comparison, dead: Set[str], recording: bool) -> str:
     name, sample = comparison.name, comparison.sample
     if not sample.enough:
         return f"{name} has too few pairs: add cases."
-    if liveness[name] == "dead":
+    if name in dead:
         return f"{name} gives one value whatever the output: add a metric that varies."
     if any(t.refused and case.calls_for_answer for case, _ in sample.pairs for t in case.trials):
         return (
@@ -118,6 +130,24 @@ def lost_score_findings(comparison: Comparison, pairing: Pairing) -> Iterator[Fi
         )
 
 
+def unused_metric_findings(compared: Sequence[Comparison], runs: GateRuns) -> Iterator[Finding]:
+    """A built-in measure that scores no case would leave the others to pass alone."""
+    cases = runs.candidate.cases
+    for spec in (c.sample.spec for c in compared if c.gated and not c.sample.n):
+        if spec.name in runs.quality and not any(
+            applies(spec.name, c) for c in cases if not c.errored
+        ):
+            lacking = {"ranking": "`relevant`", "tools": "the calls to expect"}.get(
+                spec.reads, "`expected`"
+            )
+            advice = (
+                f"It needs {lacking} on a case. Add that, name its column with columns=, or drop "
+                "the metric."
+            )
+            what = f"{spec.name} scores no case"
+            yield Finding.of("invalid", Kind.METRIC_UNUSED, what, advice, metrics=[spec.name])
+
+
 def sensitivity_findings(comparison: Comparison, recording: bool) -> Iterator[Finding]:
     """A recording has no second run to measure noise by, so there these only warn."""
     sample, name = comparison.sample, comparison.name
@@ -125,8 +155,7 @@ def sensitivity_findings(comparison: Comparison, recording: bool) -> Iterator[Fi
         return
     level: Level = "warning" if recording else "invalid"
     limit = for_metric(sample.settings.max_mde, name)
-    mde = sample.detectable_drop(comparison.corrected_alpha)
-    if limit is not None and mde > limit:
+    if limit is not None and (mde := comparison.mde) > limit:
         yield Finding.of(
             level,
             Kind.MAX_MDE,
@@ -163,23 +192,18 @@ def unproven_findings(runs: GateRuns, regressed: Set[str]) -> Iterator[Finding]:
         )
 
 
-def small_suite_findings(
-    able: Sequence[Comparison], run: ArmRun, settings: Settings
-) -> Iterator[Finding]:
+def small_suite_findings(able: Sequence[Comparison], settings: Settings) -> Iterator[Finding]:
     if not able or settings.max_broken is not None:
         return
     widest = max(able, key=lambda c: c.sample.n)
     unnoticed = widest.sample.breaks_needed(widest.corrected_alpha) - 1
-    # Refusals and errors move answer_rate too, which then takes its share of alpha.
-    refused = widest.sample.breaks_needed(widest.alpha / (widest.tests + 1)) - 1
-    more = refused > unnoticed and run.spec(ANSWER_RATE) and settings.correction == "holm"
     if unnoticed > SMALL_SUITE_SHARE * widest.sample.n:
         yield Finding.of(
             "warning",
             Kind.SMALL_SUITE,
-            f"up to {unnoticed:,} of {count(widest.sample.n, 'case')} can break unnoticed; "
-            "set max_broken=0 if the system is deterministic",
-            f"Up to {refused:,} can if they break by refusing or failing." if more else "",
+            f"up to {unnoticed:,} of {count(widest.sample.n, 'case')} can break "
+            f"{'in a run that passes' if settings.auto else 'unnoticed'}; "
+            f"set max_broken=0{'' if settings.auto else ' if the system is deterministic'}",
         )
 
 
@@ -205,3 +229,14 @@ def caution_findings(comparisons: Sequence[Comparison]) -> Iterator[Finding]:
         f'test="bootstrap" raises too many false alarms {where}',
         "Use the default test. With bootstrap=True you still get the bootstrap interval.",
     )
+
+
+def least_sensitive(able: Sequence[Comparison]) -> Comparison:
+    """Among the measures of quality, if there are any. A count of tokens or steps has no range."""
+
+    def rank(comparison: Comparison) -> tuple[bool, bool, float]:
+        spec = comparison.sample.spec
+        bounded = spec.low is not None and spec.high is not None
+        return spec.reads != "cost", bounded, comparison.mde / comparison.sample.span
+
+    return max(able, key=rank)

@@ -1,6 +1,6 @@
 """Applies every rule to a gate's runs, and gives the verdict and the report's first line."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -16,18 +16,26 @@ from pytest_evalgate.gate.early_stop import LAST_LOOK, last_share, stop_finding
 from pytest_evalgate.gate.errors import (
     caused_by_errors_findings,
     is_outage,
+    lost_scores,
     metric_error_findings,
     regressed_without_errors,
     task_errors,
     task_findings,
+    with_lost_as_worst,
 )
 from pytest_evalgate.gate.limits import (
-    broken_cases,
-    broken_findings,
+    CaseStates,
+    case_states,
     floor_findings,
     must_pass_findings,
 )
-from pytest_evalgate.gate.liveness import broken_metrics, classify, dead_metrics, liveness_findings
+from pytest_evalgate.gate.liveness import (
+    broken_metrics,
+    classify,
+    dead_metrics,
+    fooled_findings,
+    liveness_findings,
+)
 from pytest_evalgate.gate.metric_result import (
     metric_result,
     refusal_findings,
@@ -45,6 +53,7 @@ from pytest_evalgate.gate.pairing import (
 )
 from pytest_evalgate.gate.regression import (
     Comparison,
+    capped_findings,
     drop_finding,
     near_miss_findings,
     regressed_names,
@@ -54,11 +63,13 @@ from pytest_evalgate.gate.sensitivity import (
     blind_findings,
     caution_findings,
     could_fall,
+    least_sensitive,
     lost_score_findings,
     sensitivity_findings,
     slice_findings,
     small_suite_findings,
     unproven_findings,
+    unused_metric_findings,
 )
 from pytest_evalgate.records.result import (
     CaseChange,
@@ -98,7 +109,7 @@ class Assessment:
     comparisons: Sequence[Comparison]  # each metric, and then each gated slice
     liveness: Mapping[str, Liveness]
     controls: Sequence[ControlResult]
-    broken: Sequence[str]
+    cases: CaseStates
     worst: Sequence[CaseChange]
 
     @property
@@ -125,7 +136,7 @@ def decide(
 
     share = last_share(runs.looks)
     found = against(runs.candidate if recording else runs.baseline, share)
-    history = list(base_findings(runs, runs.base, settings)) if runs.base else []
+    history = list(base_findings(runs, runs.base, settings))
     history += anchor_findings(runs, runs.anchor) if runs.anchor else []
     if runs.not_run:
         return _result(gate_id, found, [*_of_a_part(found), *history], settings, recording)
@@ -165,7 +176,7 @@ def compare_with(
     outage = is_outage(run, settings)
     dead = dead_metrics(runs)
     meaningless = broken_metrics(runs, dead)
-    controls = [judge_control(arm, runs, dead, settings) for arm in runs.controls]
+    controls = [judge_control(arm, runs, settings) for arm in runs.controls]
     alive = classify(runs, dead, controls)
 
     recorded = [spec for spec in run.metrics if comparable(spec, reference)]
@@ -177,57 +188,62 @@ def compare_with(
     trusted = [c for c in compared if c.name not in meaningless]
     with_slices = trusted + [c for c in slices if c.sample.spec.name not in meaningless]
     trusted_specs = [spec for spec in run.metrics if spec.name not in meaningless]
-    able = [c for c in compared if could_fall(c, alive)]
+    # Score files can't be probed, so there one value throughout may well be a sound metric's.
+    unable = set() if runs.from_score_files else dead
+    able = [c for c in compared if could_fall(c, unable)]
 
     fallen, regressed = _drop_findings(with_slices, pairing, runs, settings, share)
     must_pass, failed = must_pass_findings(trusted_specs, runs, settings, outage)
-    broken = broken_cases([c.sample for c in trusted], outage)
+    cases = case_states(
+        [c.sample for c in trusted], pairing, runs, settings, red=bool(regressed or failed)
+    )
     findings = [
         *fallen,
         *floor_findings(() if runs.not_run else trusted_specs, pairing, settings, outage),
         *must_pass,
-        *broken_findings(broken, settings),
+        *cases.findings,
         *known,
         *task_findings(run, settings),
-        *metric_error_findings(
-            run, pairing.pairs, [c.sample.spec for c in trusted], regressed, settings
-        ),
-        *_change_findings(pairing, runs),
+        *metric_error_findings(run, settings),
+        *_change_findings(pairing, runs, settings),
         *liveness_findings(runs, alive, meaningless),
-        *(() if runs.not_run else control_findings(runs.controls, controls, settings)),
+        *fooled_findings(runs),
+        *control_findings(runs, controls, settings),
         *refusal_findings(runs, recording),
         *caution_findings(with_slices),
     ]
+    if settings.auto:
+        from pytest_evalgate.gate.tallies import round_findings
+
+        findings += round_findings(runs, able, recording)
     for comparison in trusted:
         findings += lost_score_findings(comparison, pairing)
+    if not (recording or runs.not_run) and not any(finding.decides for finding in findings):
+        findings += _hidden_by_lost_scores(runs, settings, share)
     # Where the run is already invalid, its weakness is only a consequence.
     if not runs.not_run and all(finding.level != "invalid" for finding in findings):
-        findings += blind_findings(compared, alive, recording)
+        findings += blind_findings(compared, unable, recording)
+        findings += unused_metric_findings(compared, runs) if able else ()
         findings += slice_findings(slices, runs, settings)
         for comparison in trusted:
             findings += sensitivity_findings(comparison, recording)
         findings += unproven_findings(runs, regressed)
-        findings += small_suite_findings(able if recording else (), run, settings)
+        findings += small_suite_findings(able if recording else (), settings)
 
-    verdict = overall_verdict(finding.level for finding in findings)
     proven = any(control.outcome == "detected" for control in controls)
-    if verdict == "pass":
-        headline = _pass_headline(able, proven, recording) if able else ""
-    else:
-        headline = _failure_headline([f for f in findings if f.level == verdict])
-    if pairing.pairs and verdict != "invalid":
-        headline += f" ({_case_count(pairing, comparisons)})"
-    first = failed or (() if regressed else broken)
+    first = failed or (() if regressed else cases.broken)
     return Assessment(
         runs=runs,
         share=share,
         findings=findings,
-        headline=headline,
+        headline=_first_line(
+            findings, able, comparisons, pairing, settings, proven=proven, recording=recording
+        ),
         pairing=pairing,
         comparisons=comparisons + slices,
         liveness=alive,
         controls=controls,
-        broken=broken,
+        cases=cases,
         worst=worst_cases([c.sample for c in with_slices], regressed, first),
     )
 
@@ -251,11 +267,12 @@ def _drop_findings(
     if not all(case.errored for case in runs.candidate.cases):
         findings += caused_by_errors_findings(vanished)
     for comparison in comparisons:
+        findings += capped_findings(comparison)
         findings += near_miss_findings(comparison, second_test=share < LAST_LOOK)
     return findings, regressed
 
 
-def _change_findings(pairing: Pairing, runs: GateRuns) -> list[Finding]:
+def _change_findings(pairing: Pairing, runs: GateRuns, settings: Settings) -> list[Finding]:
     baseline, run = runs.baseline, runs.candidate
     if baseline is None:
         return []
@@ -263,10 +280,34 @@ def _change_findings(pairing: Pairing, runs: GateRuns) -> list[Finding]:
     return [
         *case_findings(pairing, len(runs.not_run), fix),
         *metric_findings(baseline, run, fix),
-        *repeat_findings(pairing),
+        *(() if settings.auto else repeat_findings(pairing)),
         *model_findings(baseline, run),
         *config_findings(baseline.config, run.config),
     ]
+
+
+def _hidden_by_lost_scores(runs: GateRuns, settings: Settings, share: float) -> Iterator[Finding]:
+    """A score that is gone may have been any score, so a pass must hold were it the worst."""
+    if runs.baseline is None or not (lost := lost_scores(runs)):
+        return
+    filled = replace(with_lost_as_worst(runs, lost), controls=())
+    at_worst = compare_with(filled.baseline, filled, settings, share, (), False)
+    found = at_worst.findings
+    weak = (f for c in at_worst.comparisons for f in sensitivity_findings(c, recording=False))
+    alarms = [f for f in found if f.level == "regressed"] + [
+        f for f in weak if f.kind is Kind.MARGIN
+    ]
+    ids = sorted({case for cases in lost.values() for case in cases})
+    what = f"{listing(list(lost), 3)} lost a score on {count(len(ids), 'case')}"
+    if alarms:
+        advice = (
+            f"Were those scores the worst, the gate would fail: {alarms[0].what}. "
+            f"Give a bad output the worst score, or mend what failed on {listing(ids)}."
+        )
+        yield Finding.of("invalid", Kind.LOST_SCORES, what, advice, metrics=lost)
+    elif doubts := [f for f in found if f.kind is Kind.LARGE_LOSSES and f.metrics[0] in lost]:
+        advice = f"Were those scores the worst, {doubts[0].what}. Look at {listing(ids)}."
+        yield Finding.of("warning", Kind.LARGE_LOSSES, what, advice, metrics=lost)
 
 
 def _naming(found: Assessment, kind: Kind, what: str, advice: str) -> Assessment:
@@ -330,7 +371,10 @@ def _result(
         worst=found.worst,
         cases=len(run.cases),
         errors=len(task_errors(run)),
-        broken=found.broken,
+        broken=found.cases.broken,
+        flaky=[tally.id for tally in found.cases.tallies if tally.state == "flaky"],
+        fixed=found.cases.fixed,
+        tallies=found.cases.tallies,
         added=[case.id for case in pairing.added] if runs.baseline else [],
         removed=[case.id for case in pairing.removed],
         edited=[case.id for case in pairing.edited],
@@ -372,6 +416,30 @@ def refused_result(gate_id: str, message: str) -> GateResult:
     return from_findings(gate_id, [Finding.of("invalid", Kind.SET_UP, message.removesuffix("."))])
 
 
+def _first_line(
+    findings: Sequence[Finding],
+    able: Sequence[Comparison],
+    comparisons: Sequence[Comparison],
+    pairing: Pairing,
+    settings: Settings,
+    *,
+    proven: bool,
+    recording: bool,
+) -> str:
+    verdict = overall_verdict(finding.level for finding in findings)
+    if verdict == "pass":
+        parts = [_pass_headline(able, proven, recording)] if able else []
+    else:
+        parts = [_failure_headline([finding for finding in findings if finding.level == verdict])]
+    if verdict == "invalid":
+        return parts[0]
+    # A flip is as often chance as not, so only confirmed breaks are named here.
+    named = {Kind.BROKEN_CASES} if settings.auto else set()
+    named |= {Kind.SMALL_SLICE} if verdict == "pass" else set()
+    parts += [f.what for f in findings if f.kind in named and f.level == "warning" and f.metrics]
+    return "; ".join(parts) + (f" ({_case_count(pairing, comparisons)})" if pairing.pairs else "")
+
+
 def _failure_headline(findings: Sequence[Finding]) -> str:
     """From the findings that decide the verdict, all of one level."""
     of_a_control = (Kind.CONTROL, Kind.CONTROL_NOT_APPLIED)
@@ -383,10 +451,13 @@ def _failure_headline(findings: Sequence[Finding]) -> str:
 
 def _pass_headline(able: Sequence[Comparison], proven: bool, recording: bool) -> str:
     """It names the least sensitive metric, so that the line never promises too much."""
-    drops = [(c.sample.detectable_drop(c.corrected_alpha), c.sample) for c in able]
-    drop, sample = max(drops, key=lambda found: found[0] / found[1].span)
+    weakest = least_sensitive(able)
+    sample = weakest.sample
     way = "drop" if sample.spec.direction == "higher" else "rise"
-    seen = f"a {way} of {number(drop)} in {sample.spec.name} would show"
+    seen = f"a {way} of {number(weakest.mde)} in {sample.spec.name} would show"
+    seen += " if the system is deterministic" * (sample.noise == "none")
+    if weakest.smallest_drop is None:
+        seen = f"too few cases to be sure of any {way} in {sample.spec.name}"
     start = "baseline recorded" if recording else "no drop detected"
     if not recording and any(c.margin is not None and c.fell for c in able):
         start = "no drop beyond the margin"

@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_evalgate.metrics.json_text import parse_model_json, same_json
 from pytest_evalgate.metrics.tokenizer import fold, tokenize
-from pytest_evalgate.records.case import Case, Output, acceptable_answers, text_of
+from pytest_evalgate.records.case import Case, Output, acceptable_answers, text_of, whole_text_of
 from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.metric import Metric, MetricFunction, check_switches, make_spec
@@ -85,7 +85,7 @@ def contains(
         wanted = phrases or acceptable_answers(case)
         if not wanted:
             return None
-        said = text_of(output, spec.name)
+        said = (whole_text_of if absent else text_of)(output, spec.name)
         return float(any(holds(said, to_jsonable(answer)) for answer in wanted) != absent)
 
     return Metric(spec=spec, function=score, builtin=True, quality=text is None and not absent)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalgate.metrics.json_text import parse_model_json
-from pytest_evalgate.records.case import Case, Output, text_of
+from pytest_evalgate.records.case import Case, Output, text_of, whole_text_of
 from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.metric import Metric, Score, check_switches, make_spec
@@ -44,7 +44,8 @@ def regex(
     spec = make_spec(name, advisory=advisory, settings=settings)
 
     def score(case: Case, output: Output) -> float:
-        return float(bool(compiled.search(text_of(output, spec.name))) != absent)
+        said = (whole_text_of if absent else text_of)(output, spec.name)
+        return float(bool(compiled.search(said)) != absent)
 
     return Metric(spec=spec, function=score, builtin=True)
 

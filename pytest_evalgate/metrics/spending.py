@@ -6,6 +6,7 @@ from typing import Any
 
 from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.cost import ModelCall, reported_calls
+from pytest_evalgate.records.errors import WiringError
 from pytest_evalgate.records.metric import Metric, Scorer, check_switches, make_spec
 
 
@@ -34,7 +35,7 @@ def tokens(*, name: str = "tokens", advisory: bool = False) -> Metric:
     def total(output: Output) -> float:
         counts = [call.total_tokens for call in _calls(output, name)]
         if None in counts:
-            raise ValueError("a call reported no token counts, and unknown is not 0")
+            raise WiringError("a call reported no token counts, and unknown is not 0")
         return sum(filter(None, counts))
 
     return _cost_metric("tokens", name, advisory, total)
@@ -56,7 +57,7 @@ def _money(call: ModelCall, price: Callable[..., float | None]) -> float:
     found = price(call.model, call.input_tokens, call.output_tokens)
     money = found if call.cost is None else call.cost
     if money is None:
-        raise ValueError(
+        raise WiringError(
             f"a call to {call.model or 'an unnamed model'} can't be priced. Its usage needs "
             'token counts and a "model" that is in `prices`, or a "cost"'
         )
@@ -65,7 +66,7 @@ def _money(call: ModelCall, price: Callable[..., float | None]) -> float:
 
 def _calls(output: Output, name: str) -> list[ModelCall]:
     if output.usage is None:
-        raise ValueError(
+        raise WiringError(
             f"{name} reads output.usage, which the task did not supply. Return "
             "Output(usage=response.usage), or [] for no call, or call the model with arm.chat()."
         )

@@ -10,10 +10,20 @@ from pytest_evalgate.gate.early_stop import LAST_LOOK
 from pytest_evalgate.gate.pairing import comparable, pair_cases
 from pytest_evalgate.gate.regression import Comparison, run_tests
 from pytest_evalgate.gate.sample import Sample
-from pytest_evalgate.planning.noise import Basis, basis_of, forecast, repeats_of, variance_of
+from pytest_evalgate.planning.noise import (
+    Basis,
+    Shape,
+    basis_of,
+    by_shape,
+    forecast,
+    repeats_of,
+    variance_of,
+)
 from pytest_evalgate.planning.recorded import Recorded
+from pytest_evalgate.records.cost import CANDIDATE
 from pytest_evalgate.records.errors import InputError, suggest
 from pytest_evalgate.records.metric import Direction
+from pytest_evalgate.records.runs import ROUNDS, STEADY_ROUNDS
 from pytest_evalgate.stats.power import POWER, Forecast
 from pytest_evalgate.text.words import count, listing
 
@@ -22,6 +32,8 @@ Obstacle = Literal["range", "min_delta", "min_effect_size", "size"]
 
 MOST_CASES = 1_000_000
 MOST_REPEATS = 100
+# What repeats="auto" spends on a case of an unchanged system, with one noisy metric and with more.
+AUTO_RUNS = (1.8, 2.3)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,6 +45,14 @@ class Need:
     cases: int | None  # with as many repeats as now
     repeats: int | None  # with as many cases as now
     obstacle: Obstacle | None
+    auto_cases: int | None = None  # with repeats="auto"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ShapePlan:
+    shape: Shape
+    smallest_drop: float | None
+    need: Need | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,12 +70,15 @@ class MetricPlan:
     groups: int | None
     repeats: int
     basis: Basis
-    by_breaks: bool  # whether a drop is taken to come as whole cases that break
+    auto: bool  # whether these repeats are the rounds of repeats="auto"
+    # The shape that `smallest_drop`, `curve` and `need` are for, as a report's first line is.
+    by_breaks: bool
     smallest_drop: float | None  # None where no possible drop is caught often enough
     mde: float | None  # the gate's own figure, in a result
     if_deterministic: float | None  # `smallest_drop` with no noise, where the noise is assumed
     curve: Sequence[Point]
     need: Need | None
+    shapes: Sequence[ShapePlan]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -63,6 +86,8 @@ class Plan:
     id: str
     metrics: Sequence[MetricPlan]
     notes: Sequence[str]
+    auto_runs: float  # for each case of an unchanged system, with repeats="auto"
+    money_a_run: float | None  # for one run of one case, in a result that priced every call
 
 
 Drops = Mapping[str, float]  # by metric; "" is for every metric that is not named
@@ -90,11 +115,23 @@ def _plan(gate: Recorded, drops: Drops) -> Plan:
     else:
         tested = _against_itself(gate)
     gated = [comparison for comparison in tested if comparison.gated]
+    usable = [c for c in gated if c.sample.enough]
+    noisy = sum(forecast(c.sample, basis_of(c.sample, compared), 1).chance > 0 for c in usable)
     return Plan(
         id=gate.name,
-        metrics=[_metric_plan(c, compared, drops) for c in gated if c.sample.enough],
+        metrics=[_metric_plan(c, compared, drops) for c in usable],
         notes=[*gate.notes, *_notes(gate, tested, compared)],
+        auto_runs=AUTO_RUNS[noisy > 1] if noisy else 1.0,
+        money_a_run=_money_a_run(gate),
     )
+
+
+def _money_a_run(gate: Recorded) -> float | None:
+    for cost in gate.result.costs if gate.result else ():
+        spent = cost.task + cost.judge
+        if cost.arm == CANDIDATE and cost.runs and spent.money:
+            return None if spent.cached or spent.unpriced else spent.money / cost.runs
+    return None
 
 
 def _against_itself(gate: Recorded) -> list[Comparison]:
@@ -140,6 +177,14 @@ def _metric_plan(comparison: Comparison, compared: bool, drops: Drops) -> Metric
     scale = smallest or min(ahead.room, sample.span)
     drop = drops.get(sample.name, drops.get(""))
     steady = forecast(sample, "differences", alpha).smallest_drop() if basis == "assumed" else None
+    shapes = {
+        shape: ShapePlan(
+            shape=shape,
+            smallest_drop=own.smallest_drop(),
+            need=None if drop is None else _need(sample, own, drop),
+        )
+        for shape, own in by_shape(sample, ahead).items()
+    }
     return MetricPlan(
         name=sample.name,
         direction=sample.spec.direction,
@@ -148,26 +193,25 @@ def _metric_plan(comparison: Comparison, compared: bool, drops: Drops) -> Metric
         groups=sample.independent if sample.grouped else None,
         repeats=repeats_of(sample),
         basis=basis,
+        auto=sample.settings.auto and 1 < repeats_of(sample) <= ROUNDS,
         by_breaks=ahead.break_size is not None,
         smallest_drop=smallest,
-        mde=sample.detectable_drop(alpha) if compared else None,
+        mde=comparison.mde if compared else None,
         if_deterministic=steady,
         curve=[
             Point(d, ahead.power(d)) for part in _CURVE if 0 < (d := part * scale) <= ahead.room
         ],
-        need=None if drop is None else _need(sample, ahead, drop),
+        need=shapes["slip" if ahead.break_size is None else "break"].need,
+        shapes=list(shapes.values()),
     )
 
 
 def _need(sample: Sample, ahead: Forecast, drop: float) -> Need:
     if drop > ahead.room:
         return Need(drop=drop, power=0.0, cases=None, repeats=None, obstacle="range")
-    fewest = math.ceil(sample.settings.min_paired_samples * sample.n / sample.independent)
-    now = repeats_of(sample)
-    # Under the dz bar more cases lower the power, so a size that already serves ends the search.
-    enough = ahead.power(drop) >= POWER
-    sizes = range(fewest, (sample.n if enough else MOST_CASES) + 1)
-    cases = _first(sizes, lambda n: ahead.with_cases(n).power(drop))
+    now, enough = repeats_of(sample), ahead.power(drop) >= POWER
+    cases = _cases(sample, ahead, drop)
+    rounds = ROUNDS if ahead.chance else STEADY_ROUNDS
     repeats = _first(
         range(now, MOST_REPEATS + 1), lambda r: ahead.with_repeats(r / now).power(drop)
     )
@@ -177,7 +221,15 @@ def _need(sample: Sample, ahead: Forecast, drop: float) -> Need:
         cases=cases,
         repeats=now if enough else repeats,
         obstacle=None if cases else _obstacle(ahead, drop),
+        auto_cases=_cases(sample, ahead.with_repeats(rounds / now), drop),
     )
+
+
+def _cases(sample: Sample, ahead: Forecast, drop: float) -> int | None:
+    fewest = math.ceil(sample.settings.min_paired_samples * sample.n / sample.independent)
+    # Under the dz bar more cases lower the power, so a size that already serves ends the search.
+    most = sample.n if ahead.power(drop) >= POWER else MOST_CASES
+    return _first(range(fewest, most + 1), lambda n: ahead.with_cases(n).power(drop))
 
 
 def _first(options: range, power: Callable[[int], float]) -> int | None:

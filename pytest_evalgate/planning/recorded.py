@@ -10,6 +10,7 @@ from pytest_evalgate.compare.sources import read_scores
 from pytest_evalgate.files.project import project_settings, root_around
 from pytest_evalgate.files.results import read_result
 from pytest_evalgate.files.text import file_error, parse_json, read_text, shown
+from pytest_evalgate.gate.base_branch import rules_of
 from pytest_evalgate.gate.pairing import comparable
 from pytest_evalgate.records.errors import InputError, suggest
 from pytest_evalgate.records.metric import MetricSpec
@@ -40,6 +41,7 @@ def read_recorded(file: str, metrics: Sequence[str], gate: str | None) -> list[R
     settings = merge_settings(project_settings(root_around(Path.cwd())))
     choices = [parse_choice(choice) for choice in metrics]
     source = read_scores(file, [choice.name for choice in choices], "scores")
+    settings = _as_recorded(settings, source.run)
     specs = [settings.with_advisory(s) for s in specs_for(source, source, choices).values()]
     notes = [finding.text for finding in source.findings]
     guessed = [s.name for s in specs if not s.advisory and s.high is None]
@@ -50,6 +52,13 @@ def read_recorded(file: str, metrics: Sequence[str], gate: str | None) -> list[R
         )
     run = replace(source.run, metrics=specs)
     return [Recorded(name=source.name, run=run, settings=settings, notes=notes)]
+
+
+def _as_recorded(settings: Settings, run: ArmRun) -> Settings:
+    """With what a baseline keeps of its gate's own settings."""
+    stored, usual = rules_of(run.strictness), Settings()
+    own = {name: getattr(stored, name) for name in usual.rules().keys() & run.strictness}
+    return replace(settings, **{k: v for k, v in own.items() if v != getattr(usual, k)})
 
 
 def _gates(path: Path, name: str | None) -> list[Recorded]:
@@ -101,12 +110,16 @@ def read_reruns(files: Sequence[str], metrics: Sequence[str], gate: str | None) 
         raise InputError(
             f"{listing(files)}: no case was run twice. Give a file with repeats, or the files of "
             "two or more runs on the same cases."
+            + ' Under repeats="auto" the baseline has them.'
+            * recorded[0].settings.auto
         )
     notes = list(dict.fromkeys(note for one in recorded for note in one.notes))
     if left := len(by_id) - len(cases):
         notes.append(f"Left out: {count(left, 'case')} with only one run, or edited between runs.")
     if any(one.run.config != recorded[0].run.config for one in recorded):
         notes.append("These runs differ in their config, so an alarm may be a true one.")
+    if len(files) == 1 and any(one.settings.auto for one in recorded):
+        notes.append('This is for one run a case. repeats="auto" aims at the same rate.')
     return Reruns(
         runs=1 + max(max(runs) for runs in cases),
         cases=cases,

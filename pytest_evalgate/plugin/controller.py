@@ -1,6 +1,8 @@
 """The side that reports: gathers every gate's result, and sets the exit status from them."""
 
+import contextlib
 import json
+import os
 import re
 import tempfile
 from dataclasses import replace
@@ -8,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_evalgate.files.results import SpooledRecords, keep_last_result
+from pytest_evalgate.files.project import repository_root
+from pytest_evalgate.files.results import SpooledRecords, keep_last_result, last_result_path
 from pytest_evalgate.gate.verdict import with_findings
 from pytest_evalgate.plugin.orphans import Census, CensusTaker, inventories, upkeep
 from pytest_evalgate.plugin.worker import shared_name
@@ -28,7 +31,12 @@ _NO_GATE = (
     "check the paths, -k and -m that were given."
 )
 _CRASHED = "a worker crashed before any gate reported. See the error above."
+_UNFINISHED = (
+    "the run never finished: it is still going, was killed, or pytest refused its command line. "
+    "Run it again."
+)
 _USES_GATE = re.compile(r"mark\.evalgate\b|\bevalgate\.a?run\(")
+_STREAM = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
 _RUNS_NO_TEST = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
 
 
@@ -39,7 +47,7 @@ class Controller:
         self._taker = taker
         self._census: Census | None = None
         self._commands: list[str] = []
-        # By node id. A later table overrides an earlier one.
+        # By each test's address. A later table overrides an earlier one.
         self._pending: dict[str, GateResult] = {}
         self._excused: dict[str, GateResult] = {}
         self._finished: dict[str, GateResult] = {}
@@ -47,6 +55,26 @@ class Controller:
         self._reasons: list[str] = []
         self._crashed = False
         self._result: Result | None = None
+        self._runs_tests = not any(vars(config.option).get(name) for name in _RUNS_NO_TEST)
+        self._last = last_result_path(config.invocation_params.dir)
+        self._set_aside = self._last.with_suffix(".earlier")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        """A killed run writes nothing, so what an earlier one wrote must not speak for it."""
+        if not self._runs_tests:
+            return
+        earlier = {
+            kind: path
+            for kind, path in output_paths(self._config).items()
+            # /dev/stdout counts as a file when it is redirected to one.
+            if path.is_file() and not _STREAM.fullmatch(path.as_posix())
+        }
+        with contextlib.suppress(InputError):  # it is reported when the real result is written
+            write_files(make_result([], [_UNFINISHED]), earlier)
+        with contextlib.suppress(OSError):
+            self._set_aside.unlink(missing_ok=True)
+            self._last.replace(self._set_aside)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -65,13 +93,14 @@ class Controller:
             self._pending = {node: decode(GateResult, g) for node, g in json.loads(pending).items()}
         if census := vars(report).pop("evalgate_census", None):
             self._census = decode(Census, json.loads(census))
+        test = vars(report).pop("evalgate_test", "")
         if excuse := vars(report).pop("evalgate_excuse", None):
-            self._excused[report.nodeid] = decode(GateResult, json.loads(excuse))
+            self._excused[test] = decode(GateResult, json.loads(excuse))
         if result := vars(report).pop("evalgate_result", None):
             records = vars(report).pop("evalgate_records", None)
-            if report.nodeid not in self._finished:
+            if test not in self._finished:
                 summary = decode(GateResult, json.loads(result))
-                self._finished[report.nodeid] = self._spooled(summary, records)
+                self._finished[test] = self._spooled(summary, records)
 
     def _spooled(self, summary: GateResult, records: str | None) -> GateResult:
         try:
@@ -90,15 +119,22 @@ class Controller:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         options = vars(self._config.option)
-        if any(options.get(name) for name in _RUNS_NO_TEST):
+        if not self._runs_tests:
             return
-        if session.exitstatus == pytest.ExitCode.USAGE_ERROR:
+        mistyped = session.exitstatus == pytest.ExitCode.USAGE_ERROR
+        with contextlib.suppress(OSError):
+            if mistyped:  # nothing ran, and `evalgate record` may still want the last run
+                self._set_aside.replace(self._last)
+            else:
+                self._set_aside.unlink()
+        if mistyped:
             return
         _redact_warnings(self._config)
-        gates = _without_clashes(list((self._pending | self._excused | self._finished).values()))
+        census = self._census or self._taker.census
+        gates = _without_clashes(self._pending | self._excused | self._finished, census)
         reasons, remarks = list(dict.fromkeys(self._reasons)), list[str]()
         if not reasons and session.exitstatus != pytest.ExitCode.INTERRUPTED:
-            projects = inventories(self._census or self._taker.census, self._finished, self._config)
+            projects = inventories(census, self._finished, self._config)
             reasons, remarks = upkeep(projects, self._flags, options["evalgate_prune"])
         reasons = reasons or ([] if gates else [_CRASHED if self._crashed else _NO_GATE])
         self._result = self._published(
@@ -130,12 +166,15 @@ class Controller:
             terminalreporter.write_line(command)
 
 
-def _without_clashes(gates: list[GateResult]) -> list[GateResult]:
+def _without_clashes(gates: dict[str, GateResult], census: Census) -> list[GateResult]:
     """Two workers can't see that their gates took one name from `run`."""
     owners: dict[str, GateResult] = {}
     checked = []
-    for gate in gates:
+    roots = {found.address: Path(found.root) for found in census.gates}
+    for test, gate in gates.items():
         file = gate.place.baseline_file
+        if file and test in roots:  # outside a repository, it is relative to its own project
+            file = os.path.normpath(repository_root(roots[test]) / file)
         owner = owners.setdefault(file, gate) if file else gate
         clash = Finding.of(
             "invalid", Kind.SET_UP, shared_name(gate.id, owner.place.test).rstrip(".")

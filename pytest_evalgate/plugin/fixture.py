@@ -1,17 +1,25 @@
 """The object behind the `evalgate` fixture, and a gate's id, place and settings from its test."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
 import pytest
 
-from pytest_evalgate.files.project import in_repository, project_root, project_settings
+from pytest_evalgate.files.project import (
+    in_repository,
+    project_root,
+    project_settings,
+    root_mark,
+    settings_above,
+)
 from pytest_evalgate.files.text import shown
 from pytest_evalgate.gate.verdict import refused_result, with_findings
 from pytest_evalgate.pipeline import Scope, guarded, run_gate
+from pytest_evalgate.records.codec import digest, to_jsonable
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import Finding, GateResult, Kind, Place
 from pytest_evalgate.records.settings import merge_settings
@@ -19,10 +27,12 @@ from pytest_evalgate.report.wording import first_line
 from pytest_evalgate.runner.batch import Steps
 from pytest_evalgate.runner.context import Flags, Job
 from pytest_evalgate.runner.driver import Driver
-from pytest_evalgate.text.sanitize import escape_ci_commands, one_line
+from pytest_evalgate.text.sanitize import escape_ci_commands, one_line, redactor
+from pytest_evalgate.text.words import listing
 
 # On the item, so that it outlives the fixture when a plugin runs the test again.
 RESULT = pytest.StashKey[GateResult]()
+_PARAMETERS = pytest.StashKey[Mapping[str, str]]()  # as in `Place`
 
 _RUN_TWICE = Finding.of(
     "invalid",
@@ -68,6 +78,8 @@ class EvalGate:
         if first := item.stash.get(RESULT, None):  # a second roll of the dice changes nothing
             return with_findings(first, [_RUN_TWICE]) if again else first
         name, place = gate_id(item, keywords), place_of(item)
+        if name in (parameters := item.stash.get(_PARAMETERS, {})):  # not if `run` gave the name
+            place = replace(place, parameters=parameters)
         try:
             settings = merge_settings(setting_layers(item, keywords))
             self._claim(name, item)
@@ -83,7 +95,11 @@ class EvalGate:
             place=place,
             flags=self._flags,
         )
-        return (yield from guarded(_runner(job), job, _scope(self._flags)))
+        result = yield from guarded(_runner(job), job, _scope(self._flags))
+        if not (unread := list(_settings_not_read(item, keywords))):
+            return result
+        shard = result.shard and replace(result.shard, findings=[*result.shard.findings, *unread])
+        return with_findings(replace(result, shard=shard), unread)
 
     def _conclude(self, result: GateResult) -> GateResult:
         __tracebackhide__ = True
@@ -93,6 +109,52 @@ class EvalGate:
         if result.verdict != "pass":
             pytest.fail(failure_line(result), pytrace=False)
         return result
+
+
+def _settings_not_read(item: pytest.Item, keywords: Mapping[str, Any]) -> Iterator[Finding]:
+    root = root_of(item)
+    if (above := settings_above(root)) is None:
+        return
+    given = {name for _, layer in setting_layers(item, keywords) for name in layer}
+    if dropped := [name for name in above[1] if name not in given]:
+        mark, own = (
+            in_repository(root_mark(root), root),
+            in_repository(root / "pyproject.toml", root),
+        )
+        outer = in_repository(above[0], root)
+        what = f"{outer} sets {listing(dropped)}, which this gate does not read"
+        advice = (
+            f"{mark} starts a project of its own. Delete it, or copy the settings to "
+            f"[tool.evalgate] in {own}. An empty table there says that none apply."
+        )
+        yield Finding.of("warning", Kind.SETTINGS_NOT_READ, what, advice)
+
+
+def note_parameters(gates: Sequence[pytest.Item]) -> None:
+    """For the gates of one module or class, before any is deselected or can edit its parameters."""
+    families: dict[tuple[str, str], dict[str, str]] = {}
+    for item in gates:
+        if (callspec := getattr(item, "callspec", None)) is None:
+            continue
+        # pytest's id for a value that it can't show: the argument's name and its position.
+        parts, by_place = callspec.id.split("-"), {}
+        for name, value in callspec.params.items():
+            masked = [name if re.fullmatch(rf"{name}\d+", part) else part for part in parts]
+            if masked != parts and not isinstance(value, str):
+                parts, by_place[name] = masked, value
+        if by_place:
+            family = families.setdefault((item.name.partition("[")[0], "-".join(parts)), {})
+            family[gate_id(item, {})] = _parameters_hash(by_place)
+            item.stash[_PARAMETERS] = family
+
+
+def _parameters_hash(values: Mapping[str, Any]) -> str:
+    """Without keys, so that the hash says nothing of one and outlives its rotation."""
+    try:
+        data = to_jsonable(values)
+    except Exception:  # an object of the user's may raise anything, or hold itself
+        return digest(None)
+    return digest(redactor(os.environ, data)(data))
 
 
 def _runner(job: Job) -> Callable[[Job, Scope], Steps[GateResult]]:
@@ -127,6 +189,11 @@ def _path_within(item: pytest.Item, folder: Path) -> str:
     return "::".join([Path(os.path.relpath(item.path, folder)).as_posix(), *classes, item.name])
 
 
+def address(item: pytest.Item) -> str:
+    """Unique in a run. Node ids are not: tests outside the rootdir can share one."""
+    return _path_within(item, item.config.invocation_params.dir)
+
+
 def gate_id(item: pytest.Item, keywords: Mapping[str, Any]) -> str:
     """A marker's name gains the test's parameters; one given to `run` is taken as it is."""
     if isinstance(keywords.get("name"), str):
@@ -141,7 +208,7 @@ def gate_id(item: pytest.Item, keywords: Mapping[str, Any]) -> str:
 def place_of(item: pytest.Item) -> Place:
     file, line, _ = item.reportinfo()
     return Place(
-        test=_path_within(item, item.config.invocation_params.dir),
+        test=address(item),
         node=_path_within(item, root_of(item)),
         file=in_repository(Path(file), root_of(item)),
         line=None if line is None else line + 1,

@@ -17,7 +17,7 @@ from pytest_evalgate.baseline.orphans import (
 )
 from pytest_evalgate.files.project import project_root, project_settings, root_around
 from pytest_evalgate.plugin import is_gate
-from pytest_evalgate.plugin.fixture import gate_id, place_of, root_of, setting_layers
+from pytest_evalgate.plugin.fixture import address, gate_id, place_of, root_of, setting_layers
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import GateResult
 from pytest_evalgate.records.settings import merge_settings
@@ -27,7 +27,7 @@ from pytest_evalgate.text.sanitize import escape_ci_commands, one_line
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FoundGate:
-    nodeid: str
+    address: str
     root: str
     node: str
     id: str
@@ -74,7 +74,7 @@ def _found(item: pytest.Item) -> FoundGate:
     with contextlib.suppress(InputError):  # the gate itself reports it
         folder = str(merge_settings(setting_layers(item, {})).baseline_dir)
     return FoundGate(
-        nodeid=item.nodeid,
+        address=address(item),
         root=str(root_of(item)),
         node=place_of(item).node or "",
         id=gate_id(item, {}),
@@ -97,7 +97,7 @@ def inventories(
         roots |= {project_root(Path(file), started_in) for file in census.whole_files}
     for root in sorted(roots or [root_around(started_in)]):
         own = [gate for gate in census.gates if Path(gate.root) == root]
-        ran = {g.node: finished[g.nodeid].id for g in own if g.nodeid in finished}
+        ran = {g.node: finished[g.address].id for g in own if g.address in finished}
         folders = {gate.baseline_dir for gate in own}
         with contextlib.suppress(InputError):
             folders.add(str(merge_settings(project_settings(root)).baseline_dir))

@@ -16,8 +16,10 @@ from pytest_evalgate.plugin import is_gate
 from pytest_evalgate.plugin.fixture import (
     RESULT,
     EvalGate,
+    address,
     failure_line,
     gate_id,
+    note_parameters,
     place_of,
     root_of,
 )
@@ -50,6 +52,16 @@ class Worker:
         if self._terminal:
             self._terminal.close()
 
+    @pytest.hookimpl(wrapper=True, trylast=True)  # inside --lf's, which drops tests
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        # The session's own report lists only the tests that were asked for.
+        own = (node for node in report.result if node.parent is collector)
+        note_parameters([node for node in own if isinstance(node, pytest.Item) and is_gate(node)])
+        return report
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         gates = list(filter(is_gate, session.items))
         for item in gates:  # now, so that every worker sees the same clash
@@ -58,7 +70,7 @@ class Worker:
             "the gate never finished: the run was stopped first, or its worker crashed. "
             "--evalgate-resume goes on from there."
         )
-        self._pending = {item.nodeid: self._not_run(item, unfinished) for item in gates}
+        self._pending = {address(item): self._not_run(item, unfinished) for item in gates}
 
     def fixture_for(self, item: pytest.Item) -> EvalGate:
         item.stash[_FIXTURE_USED] = True
@@ -111,6 +123,7 @@ class Worker:
         sent = replace(result, expected_failure=expected, runs=result.runs if keeps_runs else None)
         if sent.runs:
             sent, vars(report)["evalgate_records"] = split_off_records(sent)
+        vars(report)["evalgate_test"] = address(item)
         vars(report)["evalgate_result" if ran else "evalgate_excuse"] = json.dumps(encode(sent))
         if ran:  # a long session need not hold every gate's outputs
             item.stash[RESULT] = replace(ran, runs=None)

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from pytest_evalgate.records.codec import digest, quoted, text_digest
+from pytest_evalgate.records.errors import WiringError
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,6 +46,7 @@ class CaseSet:
     cases: list[Case]
     path: str | None = None  # the file that `lines` refers to
     lines: dict[str, int] = field(default_factory=dict)  # case id to line, from 1
+    columns: dict[str, str] = field(default_factory=dict)  # the field that each one became
 
 
 OUTPUT_LISTS = ("contexts", "ranking", "candidates", "tool_calls")
@@ -72,10 +74,11 @@ class Output:
     meta: Mapping[str, Any] = field(default_factory=dict)
     refusal: str | bool | None = None  # the API's own refusal field
     latency: float | None = None  # seconds; the runner measures it unless the task does
+    raw_text: str | None = None  # as the task gave it, where reasoning was cut from `text`
 
     def __post_init__(self) -> None:
         if self.text is not None and not isinstance(self.text, str):
-            raise TypeError(
+            raise WiringError(
                 f"Output.text must be a str, not {type(self.text).__name__}. "
                 "Use str() or json.dumps(), or put the value in meta."
             )
@@ -91,7 +94,7 @@ def is_bare_text(output: Output) -> bool:
     return (
         type(output.contexts) is type(output.ranking) is NotSupplied
         and type(output.candidates) is type(output.tool_calls) is NotSupplied
-        and output.usage is output.refusal is None
+        and output.usage is output.refusal is output.raw_text is None
         and not output.meta
         and type(output.text) is str
     )
@@ -102,7 +105,9 @@ def _own_list(name: str, given: Any) -> list[Any]:
     if given is None:
         return NotSupplied()
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
-        raise TypeError(f"Output.{name} must be a list, not {type(given).__name__}.")
+        raise WiringError(f"Output.{name} must be a list, not {type(given).__name__}.")
+    if name == "ranking" and isinstance(given, set | frozenset):
+        raise WiringError("Output.ranking is a set, which has no order. Give a list, best first.")
     items = list(given)
     if name == "tool_calls":
         return items
@@ -110,7 +115,7 @@ def _own_list(name: str, given: Any) -> list[Any]:
         is_id_number = name != "contexts" and hasattr(item, "__index__")
         if not isinstance(item, str) and not is_id_number:
             holds = "each passage's text" if name == "contexts" else "document ids alone"
-            raise TypeError(f"Output.{name} holds a {type(item).__name__}. Give {holds}.")
+            raise WiringError(f"Output.{name} holds a {type(item).__name__}. Give {holds}.")
     return [str(item) for item in items]
 
 
@@ -126,6 +131,11 @@ def text_of(output: Output, metric_name: str) -> str:
             "Return a str, or Output(text=...)."
         )
     return output.text
+
+
+def whole_text_of(output: Output, metric_name: str) -> str:
+    """With any reasoning. A guard reads this: what the app returns can leak, wherever it stands."""
+    return output.raw_text or text_of(output, metric_name)
 
 
 def ranking_of(output: Output, metric_name: str) -> Sequence[str]:

@@ -17,6 +17,10 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(choices)}."
 
 
+class WiringError(TypeError, ValueError):
+    """An output does not have the form that is read. That seldom depends on the case."""
+
+
 class RunStopped(Exception):
     """Ends a gate at once, as invalid: no later case could fare better."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, Self
 
+from pytest_evalgate.records.codec import LATER
 from pytest_evalgate.records.control import Expect
 from pytest_evalgate.records.cost import ArmCost
 from pytest_evalgate.records.diagnosis import Diagnosis
@@ -17,6 +18,8 @@ Verdict = Literal["pass", "regressed", "invalid"]
 Status = Literal["regressed", "improved", "no_change", "too_few"]
 Liveness = Literal["proven", "unproven", "insensitive", "saturated", "dead"]
 Outcome = Literal["not_applied", "detected", "level", "no_headroom", "not_detected", "inconclusive"]
+# Measured between the two runs, or between each case's repeats in the baseline, or not at all.
+Noise = Literal["differences", "repeats", "none"]
 Level = Literal["regressed", "invalid", "warning", "note"]
 
 RESULT_FORMAT = 1
@@ -47,6 +50,10 @@ class Kind(StrEnum):
     FLOOR = "floor", "Floor"
     MUST_PASS = "must_pass", "Required"
     BROKEN_CASES = "broken_cases", "Broken"
+    FLIPPED_CASES = "flipped_cases", "Flipped"
+    FLAKY_CASES = "flaky_cases", "Flaky"
+    UNCONFIRMED_CASES = "unconfirmed_cases", "In doubt"
+    LARGE_LOSSES = "large_losses", "Outliers"
     COLLAPSED_SLICE = "collapsed_slice", "Collapse"
     REFUSALS = "refusals", "Refused"
     # Errors.
@@ -74,6 +81,9 @@ class Kind(StrEnum):
     DEAD = "dead", "Dead"
     SATURATED = "saturated", "Flat"
     INSENSITIVE = "insensitive", "Weak"
+    JUDGE_FOOLED = "judge_fooled", "Judge"
+    METRIC_UNUSED = "metric_unused", "Unscored"
+    SMALL_SLICE = "small_slice", "Slice"
     BLIND = "blind", "Blind"
     TOO_FEW = "too_few", "Too few"
     EMPTY_SLICE = "empty_slice", "Slice"
@@ -107,6 +117,9 @@ class Kind(StrEnum):
     SET_UP = "set_up", "Set-up"
     SETTINGS_NOT_READ = "settings_not_read", "Set-up"
     BUDGET = "budget", "Budget"
+    SECOND_LOOK = "second_look", "Rounds"
+    ONE_RUN_BASELINE = "one_run_baseline", "Repeats"
+    COLUMN_READ = "column_read", "Read"
     CASES_NOT_RUN = "cases_not_run", "Cases"
     STOPPED_EARLY = "stopped_early", "Stopped"
     MODEL_CALLS = "model_calls", "Model"
@@ -196,7 +209,10 @@ class MetricResult:
     dz: float | None = None  # None when the spread is 0 and the change is not
     p_value: float | None = None
     p_adjusted: float | None = None
+    # With the largest losses capped, where that decided. See `stats.paired.capped_losses`.
+    p_capped: float | None = None
     mde: float | None = None
+    noise: Noise | None = None  # what `mde` rests on
     worse: int = 0  # for a 0/1 metric, these two are the discordant counts
     better: int = 0
     mcnemar_p: float | None = None
@@ -262,6 +278,18 @@ class CaseChange:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Tally:
+    """A case in doubt. A run is right unless it is half the range below every recorded one."""
+
+    id: str
+    metric: str
+    state: Literal["broken", "flaky", "unconfirmed"]
+    recorded: int  # runs, all of them right
+    right: int
+    runs: int  # rounds and further tries
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Place:
     """Where a gate lives. Files are relative to the repository, or else to the project."""
 
@@ -271,6 +299,9 @@ class Place:
     node: str | None = None  # the same test, from the project's root
     cases_file: str | None = None
     baseline_file: str | None = None
+    # The gates of this test that pytest tells apart by position alone, as in [cfg0] and [cfg1]:
+    # each one's id, and a hash of its parameters.
+    parameters: Mapping[str, str] = field(default_factory=dict, metadata=LATER)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -302,6 +333,9 @@ class GateResult:
     cases: int = field(default=0, repr=False)  # in this run
     errors: int = field(default=0, repr=False)  # calls of the task that failed
     broken: Sequence[str] = field(default=(), repr=False)
+    flaky: Sequence[str] = field(default=(), repr=False)
+    fixed: Sequence[str] = field(default=(), repr=False)
+    tallies: Sequence[Tally] = field(default=(), repr=False)
     added: Sequence[str] = field(default=(), repr=False)
     removed: Sequence[str] = field(default=(), repr=False)
     edited: Sequence[str] = field(default=(), repr=False)

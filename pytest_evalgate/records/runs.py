@@ -13,6 +13,9 @@ from pytest_evalgate.records.codec import LATER
 from pytest_evalgate.records.control import ControlSpec
 from pytest_evalgate.records.metric import MetricSpec, Reads
 
+ROUNDS = 4  # the runs of each case that repeats="auto" records
+STEADY_ROUNDS = 2  # are enough to record, if no score differs between them
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Trial:
@@ -78,6 +81,12 @@ class ArmRun:
     # What decided how strict the gate was. Empty for a control, and in the first release's files.
     strictness: Mapping[str, Any] = field(default_factory=dict, metadata=LATER)
 
+    @property
+    def rounds(self) -> int:
+        """How often most of its cases ran."""
+        counts = sorted(len(case.trials) for case in self.cases)
+        return counts[(len(counts) - 1) // 2] if counts else 0
+
     def spec(self, name: str) -> MetricSpec | None:
         return next((spec for spec in self.metrics if spec.name == name), None)
 
@@ -126,6 +135,11 @@ class GateRuns:
     not_run: Sequence[str] = ()  # ids of the cases that the candidate did not get to
     looks: int = 0  # how often the candidate was tested before its last case
     stopped_early: bool = False  # because it had clearly regressed
+    # Under repeats="auto": the metrics whose doubt added a round, and the cases in doubt.
+    doubted: Sequence[str] = field(default=(), metadata=LATER)
+    further_tries: Mapping[str, CaseRun] = field(default_factory=dict, metadata=LATER)
+    # By judged metric, its scores for a few answers or contexts that were given to the wrong case.
+    swapped: Mapping[str, Sequence[float]] = field(default_factory=dict, metadata=LATER)
 
     @property
     def arms(self) -> list[ArmRun]:
@@ -141,18 +155,48 @@ class GateRuns:
         return self.responded is None
 
 
-View = Literal["as_worst", "raw", "answered_only", "as_correct", "missing_as_worst"]
+View = Literal["as_worst", "raw", "answered_only", "as_correct"]
 
 
 @dataclass(frozen=True, slots=True)
 class FollowUp:
-    """Further calls of the candidate, which a policy asks for once it has seen the runs.
+    """Further calls of the candidate, which a policy asks for once it has seen the runs."""
 
-    They were picked for their scores, so they are kept apart and never enter a mean.
-    """
-
-    kept_in: Literal["second_tries"]  # the field of `GateRuns`
+    # The field of `GateRuns`. Tries of cases that were picked for being low never enter a mean.
+    kept_in: Literal["candidate", "second_tries", "further_tries"]
     calls: Sequence[tuple[str, int]]  # case id and repeat
+    why: str  # for the progress bar
+    doubted: Sequence[str] = ()  # the metrics that call for another round
+
+
+def lacks_rounds(run: ArmRun) -> bool:
+    """Whether it is too little to record under repeats="auto"."""
+    return run.rounds < STEADY_ROUNDS or (run.rounds < ROUNDS and not _is_steady(run))
+
+
+def _is_steady(run: ArmRun) -> bool:
+    names = [spec.name for spec in run.metrics if spec.reads != "cost"]
+    return all(
+        len({(t.error is None, t.refused, *map(t.scores.get, names)) for t in case.trials}) == 1
+        for case in run.cases
+    )
+
+
+def with_follow_up(runs: GateRuns, request: FollowUp, done: ArmRun) -> GateRuns:
+    """Each case's new trials go after those that it has there."""
+    run = runs.candidate
+    in_means = request.kept_in == "candidate"
+    kept = {case.id: case for case in run.cases} if in_means else {**getattr(runs, request.kept_in)}
+    for case in done.cases:
+        old = kept.get(case.id)
+        kept[case.id] = replace(old, trials=[*old.trials, *case.trials]) if old else case
+    if not in_means:
+        changed: dict[str, Any] = {request.kept_in: kept}
+        return replace(runs, **changed)
+    run = replace(run, cases=list(kept.values()), tracebacks={**done.tracebacks, **run.tracebacks})
+    return replace(
+        runs, candidate=run, doubted=list(dict.fromkeys([*runs.doubted, *request.doubted]))
+    )
 
 
 def in_order(run: ArmRun, ids: Sequence[str]) -> ArmRun:
@@ -167,6 +211,14 @@ def mean(values: Sequence[float]) -> float:
     return math.fsum(values) / len(values)
 
 
+def span_of(spec: MetricSpec, seen: Sequence[float]) -> float:
+    """The width of the range; where that is open, the size of the scores seen."""
+    if spec.low is not None and spec.high is not None:
+        return spec.high - spec.low
+    low, high = min(seen, default=0.0), max(seen, default=0.0)
+    return high - low or abs(high) or 1.0
+
+
 def trial_values(case: CaseRun, spec: MetricSpec, view: View = "as_worst") -> list[float]:
     """One value for each repeat that has one. The default view is the one that gates."""
     refusals_count = case.calls_for_answer and spec.reads == "answer" and view != "raw"
@@ -175,9 +227,7 @@ def trial_values(case: CaseRun, spec: MetricSpec, view: View = "as_worst") -> li
         value = trial.scores.get(spec.name)
         if view == "answered_only" and trial.error is not None:
             continue
-        if trial.error is not None or (
-            view == "missing_as_worst" and spec.name in trial.metric_errors
-        ):
+        if trial.error is not None:
             value = spec.worst
         elif trial.refused and refusals_count:
             if view == "answered_only":

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.records.control import Control
 from pytest_evalgate.records.errors import InputError, suggest
-from pytest_evalgate.records.metric import Metric, MetricSpec
+from pytest_evalgate.records.metric import Metric, MetricSpec, metric
 
 PerMetric = float | Mapping[str, float] | None
 
@@ -136,7 +136,11 @@ class Settings:
     executor: Executor | None = _setting(
         None, (lambda v: hasattr(v, "submit"), "a concurrent.futures.Executor")
     )
-    repeats: int = _setting(1, _whole(1))
+    repeats: int | Literal["auto"] = _setting(
+        1,
+        (lambda v: v == "auto" or _whole(1)[0](v), 'a whole number, 1 or more, or "auto"'),
+        stored=True,
+    )
     concurrency: int = _setting(1, _whole(1))
     timeout: float | None = _setting(
         None, (lambda v: _is_number(v) and v > 0, "a number of seconds above 0")
@@ -235,7 +239,20 @@ class Settings:
     def strictness(self) -> dict[str, Any]:
         """The settings that decide a verdict, and the controls, as JSON data."""
         deciding = {name: to_jsonable(getattr(self, name)) for name in _those_with("decides")}
-        return deciding | {"controls": [to_jsonable(control.spec) for control in self.controls]}
+        return deciding | {
+            "controls": [to_jsonable(control.spec) for control in self.controls],
+            # Their tags can follow the output, unlike a case's own.
+            "slices": [metric(function).name for function in self.slices if self.gated_slices],
+        }
+
+    @property
+    def auto(self) -> bool:
+        return self.repeats == "auto"
+
+    @property
+    def first_repeats(self) -> int:
+        """How often each case runs before any result is looked at."""
+        return 1 if isinstance(self.repeats, str) else self.repeats
 
     def with_advisory(self, spec: MetricSpec) -> MetricSpec:
         return replace(spec, advisory=True) if spec.name in self.advisory else spec

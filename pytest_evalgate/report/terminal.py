@@ -106,6 +106,8 @@ def _findings(gate: GateResult) -> Iterator[Line]:
 
 def _repeats(gate: GateResult) -> Iterator[Line]:
     repeated = [metric for metric in gate.metrics if metric.pass_at_k and metric.slice is None]
+    if gate.settings.get("repeats") == "auto":  # k would differ from run to run
+        return
     for index, metric in enumerate(repeated):
         k, once, always = len(metric.pass_at_k), metric.pass_at_k[-1], metric.pass_hat_k[-1]
         text = f"{metric.name} pass@{k} {number(once)} (any run), pass^{k} {number(always)} (all)"

@@ -72,7 +72,11 @@ def remainder(finding: Finding, gate: GateResult) -> str:
     """What a finding adds to the first line and the table. May be empty."""
     if finding.kind is Kind.DROP:
         return ""
-    said = finding.level == gate.verdict and finding.what in gate.headline
+    in_the_line = finding.level == gate.verdict or finding.kind in (
+        Kind.BROKEN_CASES,
+        Kind.SMALL_SLICE,
+    )
+    said = in_the_line and finding.what in gate.headline
     return finding.advice if said else finding.text
 
 
@@ -104,9 +108,11 @@ def next_steps(gate: GateResult) -> tuple[str, list[str]]:
 
 def cases_to_show(gate: GateResult) -> list[CaseChange]:
     """The worst cases, unless the gate found their losses to be noise."""
-    close = any(finding.kind is Kind.NEAR_MISS for finding in gate.findings)
+    close = any(finding.kind in (Kind.NEAR_MISS, Kind.LARGE_LOSSES) for finding in gate.findings)
     if gate.verdict == "regressed" or close:
         return list(gate.worst)
+    if any(finding.kind is Kind.FLIPPED_CASES for finding in gate.findings):
+        return []
     broken = set(gate.broken)
     return [case for case in gate.worst if case.id in broken and case.error is None]
 

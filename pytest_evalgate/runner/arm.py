@@ -11,7 +11,7 @@ from pytest_evalgate.llm.running import RunningCall, as_part_of
 from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.control import Hook, Intervention
 from pytest_evalgate.records.cost import CANDIDATE, ModelCall
-from pytest_evalgate.records.errors import RunStopped
+from pytest_evalgate.records.errors import RunStopped, WiringError
 from pytest_evalgate.threads import in_daemon_thread, result_of
 
 _NO_CHAT = (
@@ -45,7 +45,9 @@ class ArmSpec:
     # For each case id, the trace of the case that it borrows from.
     partner_traces: Mapping[str, Trace] = field(default_factory=dict)
     serial: int = 0  # tells apart cells whose names read alike
-    follow_up: bool = False  # a further try, which the cache must not answer
+    second_try: bool = False  # of a repeat that has run, so the cache must not answer it
+    why: str = ""  # for the progress bar, in place of the name
+    calls_before: int = 0  # for the same, in the arm's earlier stages
 
 
 class Arm:
@@ -97,7 +99,7 @@ class Arm:
 
     def chat(self, messages: Messages, *, model: str | None = None, **parameters: Any) -> Output:
         """A chat completion from the judge's endpoint, through the gate's cache and budget."""
-        sample = -1 - self.repeat if self._spec.follow_up else self.repeat
+        sample = -1 - self.repeat if self._spec.second_try else self.repeat
         try:
             if self._chat is None:
                 raise RunStopped(_NO_CHAT)
@@ -126,17 +128,21 @@ class Arm:
 
     def _start(self, hook: Hook, step: AsyncProducer) -> Any:
         if not callable(step):
-            raise TypeError(f"arm.{hook} takes a function: write arm.{hook}(lambda: search(...)).")
+            raise WiringError(
+                f"arm.{hook} takes a function: write arm.{hook}(lambda: search(...))."
+            )
         intervention = self._intervention(hook)
         return [] if intervention and intervention.replaces else step()
 
     def _through(self, hook: Hook, produced: Any) -> list[Any]:
         if inspect.iscoroutine(produced):
             produced.close()
-            raise TypeError(f"this step is async: write `await arm.a{hook}(...)`.")
+            raise WiringError(f"this step is async: write `await arm.a{hook}(...)`.")
         if isinstance(produced, str | Mapping) or not isinstance(produced, Iterable):
             kind = type(produced).__name__
-            raise TypeError(f"the function given to arm.{hook} must return a list, not {kind}.")
+            raise WiringError(f"the function given to arm.{hook} must return a list, not {kind}.")
+        if hook == "ranking" and isinstance(produced, set | frozenset):
+            raise WiringError("arm.ranking was given a set, which has no order. Return a list.")
         items = self._trace.passed[hook] = list(produced)
         if intervention := self._intervention(hook):
             partner = self._spec.partner_traces.get(self._case.id, Trace())

@@ -1,5 +1,6 @@
 """Runs an arm: calls the task on its cases, in stages where it may stop early, and scores them."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,14 @@ from pytest_evalgate.records.case import Case
 from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.records.cost import CANDIDATE
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
-from pytest_evalgate.records.runs import ArmRun, CaseRun, FollowUp, in_order
+from pytest_evalgate.records.runs import (
+    ArmRun,
+    CaseRun,
+    FollowUp,
+    GateRuns,
+    in_order,
+    with_follow_up,
+)
 from pytest_evalgate.runner.arm import ArmSpec
 from pytest_evalgate.runner.batch import NOT_RUN, SKIPPED_BY_BUDGET, Batch, Steps
 from pytest_evalgate.runner.context import RunContext
@@ -21,24 +29,54 @@ from pytest_evalgate.runner.task import TaskCall, TaskCalls
 
 # With an executor and no `concurrency`, this many calls wait in its queue.
 SUBMITTED_AT_ONCE = 256
+CASES_TO_CHECK_WIRING = 5
 
 Wanted = Sequence[tuple[Case, int]]  # each with its repeat
 
 
-def run_candidate(context: RunContext, can_stop: Callable[[ArmRun], bool] | None) -> Steps[Scored]:
-    config = context.settings.config
+def run_candidate(
+    context: RunContext,
+    can_stop: Callable[[ArmRun], bool] | None,
+    is_lost: Callable[[Scored], bool],
+) -> Steps[Scored]:
+    """`is_lost` is shown the first few cases, and ends the run if the rest could change nothing."""
+    settings = context.settings
+    # Whole waves, so that no worker idles for the sake of the check.
+    few = math.ceil(CASES_TO_CHECK_WIRING / settings.concurrency) * settings.concurrency
 
     def run_stage(stage: Sequence[Case], so_far: Scored | None) -> Steps[Scored]:
-        made = yield from produce(context, ArmSpec(config=config), repeated(context, stage))
+        spec = ArmSpec(config=settings.config, calls_before=len(so_far.calls) if so_far else 0)
+        made = yield from produce(context, spec, repeated(stage, settings.first_repeats))
         own = replace(context, answer_rate=_answer_rate(context, made, so_far))
         scored = yield from score(own, CANDIDATE, made)
-        return (yield from with_slice_tags(context, scored)) if context.settings.slices else scored
+        return (yield from with_slice_tags(context, scored)) if settings.slices else scored
 
     with context.meter.timing(CANDIDATE):
-        stages = context.stages(context.job.stops == "all")
-        scored = yield from in_stages(context, stages, run_stage, can_stop)
+        first, *later = context.stages(context.job.stops == "all")
+        scored = yield from run_stage(first[:few], None)
+        if not (scored.spent or (len(first) >= CASES_TO_CHECK_WIRING and is_lost(scored))):
+            if rest := first[few:]:
+                scored = _joined(scored, (yield from run_stage(rest, scored)))
+            scored = yield from in_stages(context, scored, later, run_stage, can_stop)
     run = in_order(_fully_scored(scored), [case.id for case in context.cases])
-    return replace(scored, run=replace(run, config=context.redact(to_jsonable(config))))
+    return replace(scored, run=replace(run, config=context.redact(to_jsonable(settings.config))))
+
+
+def run_follow_up(
+    context: RunContext, runs: GateRuns, request: FollowUp
+) -> Steps[tuple[GateRuns, BudgetSpent | None]]:
+    cases = {case.id: case for case in context.cases}
+    second_try = request.kept_in == "second_tries"
+    spec = ArmSpec(config=context.settings.config, second_try=second_try, why=request.why)
+    scored = yield from run_cases(context, spec, [(cases[i], n) for i, n in request.calls])
+    # Half a round would weigh some cases more than others.
+    if scored.spent and request.kept_in == "candidate":
+        return runs, scored.spent
+    return with_follow_up(runs, request, _fully_scored(scored)), scored.spent
+
+
+def repeated(cases: Sequence[Case], repeats: int) -> Wanted:
+    return [(case, repeat) for case in cases for repeat in range(repeats)]
 
 
 def _answer_rate(context: RunContext, made: TaskCalls, so_far: Scored | None) -> MetricSpec | None:
@@ -49,21 +87,9 @@ def _answer_rate(context: RunContext, made: TaskCalls, so_far: Scored | None) ->
     return None if texts and all(text is None for text in texts) else context.answer_rate
 
 
-def run_follow_up(context: RunContext, request: FollowUp) -> Steps[Scored]:
-    cases = {case.id: case for case in context.cases}
-    spec = ArmSpec(config=context.settings.config, follow_up=True)
-    scored = yield from run_cases(context, spec, [(cases[i], n) for i, n in request.calls])
-    return replace(scored, run=_fully_scored(scored))
-
-
 def run_cases(context: RunContext, spec: ArmSpec, wanted: Wanted) -> Steps[Scored]:
     with context.meter.timing(spec.name):
         return (yield from score(context, spec.name, (yield from produce(context, spec, wanted))))
-
-
-def repeated(context: RunContext, cases: Sequence[Case]) -> Wanted:
-    repeats = range(context.settings.repeats)
-    return [(case, repeat) for case in cases for repeat in repeats]
 
 
 def _fully_scored(scored: Scored) -> ArmRun:
@@ -82,13 +108,13 @@ def _fully_scored(scored: Scored) -> ArmRun:
 
 def in_stages(
     context: RunContext,
+    so_far: Scored,
     stages: Sequence[Sequence[Case]],
     run_stage: Callable[[Sequence[Case], Scored | None], Steps[Scored]],
     can_stop: Callable[[ArmRun], bool] | None,
 ) -> Steps[Scored]:
-    """A stage runs to its end before the look, so concurrency can't move the stopping point."""
+    """The stages after the first. Each runs to its end, so concurrency can't move a stop."""
     waiting, looks = list(stages), 0
-    so_far = yield from run_stage(waiting.pop(0), None)
     while waiting and not so_far.spent:
         run = so_far.run
         if len(task_errors(run)) > context.allowed_errors:  # an outage: wait for it only once more
@@ -97,11 +123,14 @@ def in_stages(
             looks += 1
             if can_stop(run):
                 return replace(so_far, looks=looks, stopped_early=True)
-        more = yield from run_stage(waiting.pop(0), so_far)
-        tracebacks = {**more.run.tracebacks, **run.tracebacks}
-        run = replace(more.run, cases=[*run.cases, *more.run.cases], tracebacks=tracebacks)
-        so_far = replace(more, run=run, calls=[*so_far.calls, *more.calls])
+        so_far = _joined(so_far, (yield from run_stage(waiting.pop(0), so_far)))
     return replace(so_far, looks=looks)
+
+
+def _joined(first: Scored, more: Scored) -> Scored:
+    tracebacks = {**more.run.tracebacks, **first.run.tracebacks}
+    run = replace(more.run, cases=[*first.run.cases, *more.run.cases], tracebacks=tracebacks)
+    return replace(more, run=run, calls=[*first.calls, *more.calls], miswired=False)
 
 
 def produce(context: RunContext, spec: ArmSpec, wanted: Wanted) -> Steps[TaskCalls]:
@@ -109,7 +138,7 @@ def produce(context: RunContext, spec: ArmSpec, wanted: Wanted) -> Steps[TaskCal
     journal, meter, arm = (
         context.journal,
         context.meter,
-        f"{spec.name}/{spec.serial}/{spec.follow_up:d}",
+        f"{spec.name}/{spec.serial}/{spec.second_try:d}",
     )
     hooks = (hook for control in context.settings.controls for hook in control.hooks.values())
     # A retriever's own objects are seldom JSON, and only a control that borrows reads them.
@@ -139,7 +168,10 @@ def produce(context: RunContext, spec: ArmSpec, wanted: Wanted) -> Steps[TaskCal
             calls.append(TaskCall(case, repeat, recalled[0], None, recalled[1]))
             continue
         result = next(fresh)
-        calls.append(call := result.value or TaskCall(case, repeat, error=result.error))
+        calls.append(
+            call := result.value
+            or TaskCall(case, repeat, error=result.error, miswired=result.miswired)
+        )
         if spent and (result is SKIPPED_BY_BUDGET or result is NOT_RUN or call.trace.stopped):
             unreached.add(case.id)
     return TaskCalls([call for call in calls if call.case.id not in unreached], traceback, spent)
@@ -156,7 +188,8 @@ def _batch(
         call = partial(_within_budget, context.meter, call)
     unbounded = executor and settings.concurrency == 1
     return Batch(
-        label=spec.name,
+        label=spec.why or spec.name,
+        calls_before=spec.calls_before,
         calls=[partial(call, case, repeat) for case, repeat in wanted],
         is_async=task.is_async or executor is not None,
         concurrency=SUBMITTED_AT_ONCE if unbounded else settings.concurrency,

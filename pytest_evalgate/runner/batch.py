@@ -18,7 +18,7 @@ from pytest_evalgate import threads
 from pytest_evalgate.llm import running
 from pytest_evalgate.llm.meter import BudgetSpent
 from pytest_evalgate.llm.retry import back_off, wait_asked_by
-from pytest_evalgate.records.errors import RunStopped
+from pytest_evalgate.records.errors import RunStopped, WiringError
 from pytest_evalgate.text.words import clip
 
 # After this many calls in a row that the service failed, it is down: stop waiting for it.
@@ -43,6 +43,7 @@ class CallTimeoutError(Exception):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Batch:
     label: str
+    calls_before: int = 0  # from which the progress bar counts on
     calls: Sequence[Callable[[], Any]]
     is_async: bool = False
     concurrency: int = 1
@@ -59,6 +60,7 @@ class Batch:
 class CallResult(NamedTuple):
     value: Any = None
     error: str | None = None
+    miswired: bool = False  # the error was a WiringError
 
 
 NOT_RUN = CallResult(error="NotRun: the calls before it kept failing")
@@ -82,6 +84,7 @@ class Failure(NamedTuple):
     traceback: str | None
     wait_asked: float | None  # None unless the network or a service failed
     timed_out: bool
+    miswired: bool
 
 
 class FailedElsewhereError(Exception):
@@ -94,7 +97,9 @@ def failure_of(error: BaseException, *, traced: bool = True) -> Failure:
         return error.failure
     timed_out = isinstance(error, CallTimeoutError)
     frames = _users_frames(error) if traced and not timed_out else None
-    return Failure(describe(error), frames, wait_asked_by(error), timed_out)
+    return Failure(
+        describe(error), frames, wait_asked_by(error), timed_out, isinstance(error, WiringError)
+    )
 
 
 class Progress:
@@ -134,7 +139,7 @@ class Progress:
             return min(LONGEST_WAIT, max(failure.wait_asked, back_off(retried, LONGEST_WAIT)))
         self._errors += 1
         self._down_for += failure.wait_asked is not None or failure.timed_out
-        self._results[index] = CallResult(error=failure.error)
+        self._results[index] = CallResult(None, failure.error, failure.miswired)
         if first and not failure.timed_out:
             self._traceback_index, self._traceback = index, failure.traceback
         return None
@@ -151,6 +156,7 @@ class Progress:
 
 def describe(error: BaseException) -> str:
     kind = "Timeout" if isinstance(error, CallTimeoutError) else type(error).__name__
+    kind = "TypeError" if isinstance(error, WiringError) else kind  # a name that users know
     return clip(f"{kind}: {error}".removesuffix(": "), 10_000)
 
 

@@ -103,7 +103,7 @@ class RunContext:
     @property
     def allowed_errors(self) -> int:
         """Of the whole gate, also where an arm runs a few cases at a time."""
-        return self.settings.allowed_errors(len(self.hashes) * self.settings.repeats)
+        return self.settings.allowed_errors(len(self.hashes) * self.settings.first_repeats)
 
     @cached_property
     def groups(self) -> Groups:

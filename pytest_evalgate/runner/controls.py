@@ -48,8 +48,10 @@ def run_control(
 
     look = (lambda run: can_stop(replace(arm, run=run))) if can_stop else None
     with context.meter.timing(control.name):
-        stages = context.stages(context.job.stops != "none")
-        scored = yield from in_stages(context, stages, run_stage, look)
+        first, *later = context.stages(context.job.stops != "none")
+        scored = yield from in_stages(
+            context, (yield from run_stage(first, None)), later, run_stage, look
+        )
     if not scored.run.cases and not control.rewrite:
         why = _why_not_applied(control, context.task, used)
         return replace(arm, why_not_applied=why), scored.spent
@@ -100,7 +102,7 @@ def _intervened(
         hooks=control.hooks,
         partner_traces={case.id: borrowed[case.id].trace for case in cases if case.id in borrowed},
     )
-    made = yield from produce(context, spec, repeated(context, cases))
+    made = yield from produce(context, spec, repeated(cases, context.settings.first_repeats))
     reached = [
         call
         for call in made.calls

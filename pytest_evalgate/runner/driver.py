@@ -152,7 +152,9 @@ def _progress_bar(terminal: TextIO | None, batch: Batch) -> Iterator[Advance]:
         redirect_stdout=False,
         redirect_stderr=False,
     )
-    task = bar.add_task(batch.label, total=len(batch.calls))
+    task = bar.add_task(
+        batch.label, completed=batch.calls_before, total=batch.calls_before + len(batch.calls)
+    )
     with bar:
         yield lambda: bar.advance(task)
 

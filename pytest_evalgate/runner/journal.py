@@ -97,6 +97,7 @@ class Journal:
             "latency": seconds,
             "refusal": output.refusal,
             "meta": output.meta,
+            "raw_text": output.raw_text,
         }
         fields |= {name: items for name in OUTPUT_LISTS if supplied(items := getattr(output, name))}
         fields["usage"] = to_jsonable(output.usage)

@@ -32,6 +32,7 @@ class Scored:
     spent: BudgetSpent | None  # if the budget cut them short
     looks: int = 0  # how often it was tested before its last case
     stopped_early: bool = False
+    miswired: bool = False  # every output, or a gated metric on every one, had a fault of form
 
 
 def score(context: RunContext, arm: str, made: TaskCalls) -> Steps[Scored]:
@@ -56,7 +57,12 @@ def score(context: RunContext, arm: str, made: TaskCalls) -> Steps[Scored]:
         cases=[_case_run(context, case, trials[case.id]) for case in cases.values()],
         tracebacks={source: context.redact(text) for source, text in tracebacks.items() if text},
     )
-    return Scored(run=run, calls=made.calls, spent=spent)
+    gated = (own for own, m in zip(columns, context.metrics, strict=True) if not m.spec.advisory)
+    miswired = (bool(made.calls) and all(call.miswired for call in made.calls)) or any(
+        column and all(r.miswired or isinstance(r.value, (str, list, dict)) for r in column)
+        for column in gated
+    )
+    return Scored(run=run, calls=made.calls, spent=spent, miswired=miswired)
 
 
 def _rulings(
@@ -89,7 +95,7 @@ def _trial(context: RunContext, call: TaskCall, row: Sequence[CallResult]) -> Tr
     for spec, result in said:
         if result is SKIPPED_BY_BUDGET:
             continue
-        value, error = result
+        value, error, _ = result
         try:
             if error is not None:
                 raise ValueError(error)
@@ -123,7 +129,7 @@ def _storable(output: Output, redact: Redact) -> Output:
     if is_bare_text(output) and redact(output.text) == output.text:
         return output
     changes = {}
-    for name in ("text", "contexts", "tool_calls", "usage", "meta", "refusal"):
+    for name in ("text", "raw_text", "contexts", "tool_calls", "usage", "meta", "refusal"):
         value = getattr(output, name)
         if value is not None and supplied(value):
             stored = redact(to_jsonable(value))

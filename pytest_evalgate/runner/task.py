@@ -1,6 +1,7 @@
 """One call of the user's task: here, or by an executor's worker."""
 
 import asyncio
+import dis
 import inspect
 import time
 import uuid
@@ -37,6 +38,7 @@ class TaskCall(NamedTuple):
     error: str | None = None
     trace: Trace = NO_ARM
     unmetered: Sequence[ModelCall] = ()  # those that only the task's own report tells of
+    miswired: bool = False  # the error is in the form of what it returned
 
 
 class TaskCalls(NamedTuple):
@@ -63,16 +65,23 @@ class Task:
         if not _binds(signature, 1 + self.takes_arm) and not self._arm_by_name:
             raise InputError(f"The task must take (case) or (case, arm), not {signature}.")
 
+    @property
+    def ignores_arm(self) -> bool:
+        """Whether it is certain that no call can go through the arm."""
+        if not self.takes_arm or not inspect.isfunction(self.function):
+            return not self.takes_arm
+        code = self.function.__code__
+        if code.co_argcount != 2 or "locals" in code.co_names:
+            return False
+        name = code.co_varnames[1]
+        named = (i.argval for i in dis.get_instructions(code))
+        return not any(name == one or (type(one) is tuple and name in one) for one in named)
+
     def __call__(
         self, spec: ArmSpec, case: Case, repeat: int, chat: Chat | None
     ) -> TaskCall | Awaitable[TaskCall]:
         call = RunningCall(spec.name, case.id, repeat)
-        # A chat loop appends to its messages.
-        own = (
-            replace(case, input=copied(case.input))
-            if isinstance(case.input, (list, dict))
-            else case
-        )
+        own = _own_copy(case)
         arm = Arm(spec, own, call, chat) if self.takes_arm else None
         trace, started = trace_of(arm) if arm else NO_ARM, time.perf_counter()
         try:
@@ -134,25 +143,45 @@ class _Pending:
         getattr(self.value, "close", lambda: None)()
 
 
+def _own_copy(case: Case) -> Case:
+    """A chat loop appends to its messages, and no such edit may reach a metric or another call."""
+    return Case(
+        id=case.id,
+        input=copied(case.input),
+        expected=copied(case.expected),
+        evidence=[*case.evidence],
+        relevant={**case.relevant},
+        group=case.group,
+        tags=[*case.tags],
+        answerable=case.answerable,
+        must_pass=case.must_pass,
+        meta=copied(case.meta) if case.meta else {},
+    )
+
+
 def _finished(case: Case, call: RunningCall, trace: Trace, value: Any, started: float) -> TaskCall:
     seconds, seen = time.perf_counter() - started, []
     for made in call.model_calls:
         seconds += made.seconds if made.cached else 0.0  # a cached reply keeps its first latency
         seen.append(made.usage)
     if isinstance(value, str):
-        output = Output(without_reasoning(value), usage=seen or None, latency=seconds)
+        said = without_reasoning(value)
+        raw = None if said is value else value
+        output = Output(said, usage=seen or None, latency=seconds, raw_text=raw)
         return TaskCall(case, call.repeat, output, None, trace)
     if not isinstance(value, Output):
         kind = "None" if value is None else f"a {type(value).__name__}"
         fix = "Return a str, such as json.dumps(value), or an Output"
         error = f"TypeError: the task returned {kind}. {fix}"
-        return TaskCall(case, call.repeat, None, error, trace)
+        return TaskCall(case, call.repeat, None, error, trace, miswired=True)
     # A task may hand on the usage of a call that the meter has seen.
     others = [usage for usage in listed_calls(value.usage) if usage not in seen]
     text = "" if value.text is None and value.refusal else value.text
+    answer = text and without_reasoning(text)
     output = replace(
         value,
-        text=text and without_reasoning(text),
+        text=answer,
+        raw_text=value.raw_text if answer == text else text,
         usage=[*seen, *others] if seen else value.usage,
         latency=seconds if value.latency is None else value.latency,
     )

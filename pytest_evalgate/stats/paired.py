@@ -86,6 +86,44 @@ def paired_mean(change: Floats, clusters: Clusters) -> PairedMean:
     )
 
 
+def capped_losses(loss: Floats, clusters: Clusters) -> Floats | None:
+    """The losses, with the largest cut back to where their mean is most significant.
+
+    One huge loss widens the interval until a drop in every case is lost in it. Cutting a loss only
+    flatters the candidate, so a drop that shows after the cut is a drop. This is the best of all
+    such cuts, so no loss can grow and leave less to show. None where no cut helps.
+    """
+    sizes, sums = np.bincount(clusters).astype(float), np.bincount(clusters, loss)
+    weights, mean = 1 / (1 - sizes / len(loss)), float(loss.mean())
+
+    def residuals_at(target: float) -> tuple[Floats, bool]:
+        """The least spread-out ones with this mean, and whether a lower mean would do better."""
+        levels = weights * (sums - sizes * target)
+        order = np.argsort(levels)
+        shares = 1 / weights[order]
+        parts = levels[order] * shares
+        cap = np.max((parts - np.cumsum(parts)) / np.cumsum(shares[::-1])[::-1])
+        kept = np.minimum(levels, cap)
+        gain = target * float(sizes @ (cap - kept))
+        return kept / weights, gain > float(kept @ (kept / weights)) * (1 + 1e-9)
+
+    if mean <= ROUNDING * np.abs(loss).max() or not residuals_at(mean)[1]:
+        return None
+    low, high = math.log(mean) - 30, math.log(mean)
+    for _ in range(40):
+        middle = (low + high) / 2
+        low, high = (low, middle) if residuals_at(math.exp(middle))[1] else (middle, high)
+    target = max(math.exp(low), float(np.min(sums / sizes)))
+    left = sizes * target + residuals_at(target)[0]
+    # Within a cluster, the cut falls on the cases that lost, in proportion.
+    lost, gained = np.maximum(loss, 0), np.minimum(loss, 0)
+    whole = np.bincount(clusters, lost)
+    kept_share = np.divide(
+        left - np.bincount(clusters, gained), whole, np.ones_like(whole), where=whole > 0
+    )
+    return np.asarray(gained + lost * np.minimum(kept_share, 1)[clusters])
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's (1979) step-down adjusted p-values, in the order given."""
     adjusted = [1.0] * len(p_values)

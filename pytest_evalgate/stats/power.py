@@ -2,28 +2,18 @@
 
 import math
 from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy import special
 
-from pytest_evalgate.stats.paired import PairedMean, t_critical
+from pytest_evalgate.stats.paired import Clusters, PairedMean, t_critical
 
 POWER = 0.8
 _Z_POWER = float(special.ndtri(POWER))
-
-
-def detectable_change(estimate: PairedMean, alpha: float, min_effect_size: float) -> float:
-    """The true change that clears both the t test and the dz bar with 80% power."""
-    critical = t_critical(estimate.df, alpha)
-    # Far out in a heavy tail, scipy's search gives up or never ends.
-    shift = (
-        float(special.nctdtrinc(estimate.df, 1 - POWER, critical)) if critical < 1e4 else math.nan
-    )
-    if not math.isfinite(shift):
-        shift = critical * math.sqrt(special.chdtri(estimate.df, 1 - POWER) / estimate.df)
-    return max(shift * estimate.se, min_effect_size * estimate.sd + _Z_POWER * estimate.se)
 
 
 def breaks_needed(n: int, df: float, alpha: float, min_effect_size: float) -> int:
@@ -58,6 +48,8 @@ class Forecast:
     alpha: float
     min_effect_size: float
     min_delta: float
+    # Set where passes are lost one at a time, and not a case's all at once: the runs of a case.
+    runs_apart: float | None = None
 
     def with_cases(self, n: int) -> Self:
         """More cases come in more groups, of the same sizes."""
@@ -65,11 +57,23 @@ class Forecast:
 
     def with_repeats(self, times_as_many: float) -> Self:
         chance = self.chance / times_as_many
-        return replace(self, chance=chance, variance=self.variance - self.chance + chance)
+        gone, size = self.chance - chance, self.break_size
+        if size is not None and 0 < self.room < math.inf:  # luck had made good cases look better
+            size = max(min(size, self.room), size - gone / 2 / self.room)
+        return replace(
+            self,
+            chance=chance,
+            variance=self.variance - gone,
+            break_size=size,
+            runs_apart=self.runs_apart and self.runs_apart * times_as_many,
+        )
 
     def power(self, drop: float) -> float:
         if self.break_size is not None:
-            return self._power_by_breaks(drop, self.break_size)
+            lost = min(1.0, drop / self.room) if self.room else 1.0
+            if self.runs_apart:
+                return self._power_by_lost_passes(drop, lost, self.break_size, self.runs_apart)
+            return self._power_by_breaks(drop, self.break_size, self.variance * (1 - lost))
         se = math.sqrt(self.design_effect * self.variance / self.n)
         bar = max(self.min_effect_size * math.sqrt(self.variance), self.min_delta)
         if se == 0:
@@ -80,7 +84,14 @@ class Forecast:
             missed = float(special.stdtr(self.df, critical - drop / se))
         return min(1 - missed, float(special.ndtr((drop - bar) / se)))
 
-    def _power_by_breaks(self, drop: float, size: float) -> float:
+    def _power_by_lost_passes(self, drop: float, lost: float, size: float, runs: float) -> float:
+        """As for smaller breaks that add as much spread. `lost` is the share of passes that go."""
+        square = max(self.room**2, size * self.room - self.chance / 2)  # of a case's true rate
+        added = lost * (1 - lost) * square / runs + lost**2 * (square - self.room**2)
+        noise = self.variance - self.chance * lost / 2
+        return self._power_by_breaks(drop, drop + added / drop, noise)
+
+    def _power_by_breaks(self, drop: float, size: float, noise: float) -> float:
         """Breaks add spread of their own, so this sums over how many cases may break."""
         n, share = self.n, min(1.0, drop / size)
         reach = 6 * math.sqrt(n * share) + 6
@@ -90,7 +101,7 @@ class Forecast:
         )
         chances = np.exp(ways + special.xlogy(broken, share) + special.xlog1py(n - broken, -share))
         fall = size * broken / n
-        own, noise = fall * (size - fall), self.variance * max(0.0, 1 - drop / self.room)
+        own = fall * (size - fall)
         sd = np.sqrt(np.maximum(own + noise, 0) * n / (n - 1))
         se = np.sqrt(np.maximum(own + self.design_effect * noise, 0) / (n - 1))
         bar = np.maximum(t_critical(self.df, self.alpha) * se, self.min_effect_size * sd)
@@ -104,7 +115,47 @@ class Forecast:
         low, high = 0.0, min(self.room, far)
         if high <= 0 or self.power(high) < POWER:
             return None
-        for _ in range(60):
+        if self.break_size is None and self.variance:
+            return min(high, self._smallest_slip())
+        while high - low > 1e-6 * high:
             middle = (low + high) / 2
             low, high = (middle, high) if self.power(middle) < POWER else (low, middle)
         return high
+
+    def _smallest_slip(self) -> float:
+        se = math.sqrt(self.design_effect * self.variance / self.n)
+        critical = t_critical(self.df, self.alpha)
+        # Far out in a heavy tail, scipy's search gives up or never ends.
+        shift = (
+            float(special.nctdtrinc(self.df, 1 - POWER, critical)) if critical < 1e4 else math.nan
+        )
+        if not math.isfinite(shift):
+            shift = critical * math.sqrt(special.chdtri(self.df, 1 - POWER) / self.df)
+        bar = max(self.min_effect_size * math.sqrt(self.variance), self.min_delta)
+        return max(shift * se, bar + _Z_POWER * se)
+
+
+def spread_of(estimate: PairedMean) -> tuple[float, float]:
+    """The variance of a case's difference, and the design effect of the groups."""
+    variance = estimate.sd**2
+    return variance, estimate.n * estimate.se**2 / variance if variance else 1.0
+
+
+def repeat_noise(repeats: Sequence[Sequence[float]], clusters: Clusters) -> tuple[float, float]:
+    """As `spread_of`, between two runs that each repeat their cases this often.
+
+    Luck that a group's cases share in one repeat shows in the sum of their residuals.
+    """
+    squares, repeated = 0.0, 0
+    together: dict[tuple[int, int], float] = defaultdict(float)
+    for cluster, values in zip(clusters.tolist(), repeats, strict=True):
+        repeated += (times := len(values)) > 1
+        if times > 1 and min(values) < max(values):
+            centre, scale = math.fsum(values) / times, math.sqrt(2 / (times * (times - 1)))
+            for repeat, value in enumerate(values):
+                residual = (value - centre) * scale
+                squares += residual**2
+                together[cluster, repeat] += residual
+    if not squares:
+        return 0.0, 1.0
+    return squares / repeated, sum(total**2 for total in together.values()) / squares

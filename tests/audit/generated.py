@@ -8,6 +8,7 @@ from functools import lru_cache
 from pytest_evalgate import Output
 from pytest_evalgate.diagnose.analyses import diagnose
 from pytest_evalgate.files.results import result_text
+from pytest_evalgate.gate import second_look
 from pytest_evalgate.gate.verdict import decide
 from pytest_evalgate.records.control import ControlSpec
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
@@ -21,10 +22,13 @@ from pytest_evalgate.records.runs import (
     RecordedEffect,
     Trial,
     Variant,
+    with_follow_up,
 )
 from pytest_evalgate.records.settings import Settings
 
 RANGES = [(0.0, 1.0), (0.0, 1.0), (1.0, 5.0), (0.0, None), (None, None)]
+SHAPES = ["binary", "smooth"] * 3 + ["steady", "tail"] * 2 + ["steps", "even", "flat"]
+FAULTS = ("task", "metric", "declined")
 DOCUMENTS = [f"d{i}" for i in range(14)]
 
 
@@ -34,10 +38,8 @@ class World:
     def __init__(self, seed):
         self.random = r = random.Random(seed)
         self.specs = [self._spec(f"m{i}") for i in range(r.choice([1, 2, 3]))]
-        self.shapes = {
-            spec.name: r.choice(["binary"] * 4 + ["smooth"] * 4 + ["steps", "even", "flat"])
-            for spec in self.specs
-        }
+        self.shapes = {spec.name: r.choice(SHAPES) for spec in self.specs}
+        self.auto, self.faults = self.sometimes(0.3), {}
         self.refusing, self.ranking = self.sometimes(0.4), self.sometimes(0.2)
         self.specs += [MetricSpec(name=ANSWER_RATE)] * self.refusing
         groups, required = r.choice([0, 0, 0, 6, 12]), self.sometimes(0.1)
@@ -71,11 +73,14 @@ class World:
             fingerprint="v1",
         )
 
-    def _score(self, spec, quality):
+    def _score(self, spec, case, quality):
         drawn, shape = self.random.random(), self.shapes[spec.name]
+        difficulty = int(case.id[1:]) * 0.618 % 1
         share = {
             "binary": float(drawn < quality),
             "smooth": drawn ** (1 / quality - 1 + 1e-3),
+            "steady": float(difficulty + drawn / 20 < quality),
+            "tail": (0.9 + quality / 20 + drawn / 200) * (difficulty < 1.25 * quality + 0.3),
             "steps": round(4 * drawn * quality) / 4,
             "even": quality,
             "flat": 1.0,
@@ -88,7 +93,8 @@ class World:
         if self.sometimes(faults.get("task", 0)):
             return Trial(error="ValueError")
         refused = self.refusing and self.sometimes((1 - quality) / 3)
-        scores = {s.name: self._score(s, quality) for s in self.specs if s.name in self.shapes}
+        listed = [spec for spec in self.specs if spec.name in self.shapes]
+        scores = {spec.name: self._score(spec, case, quality) for spec in listed}
         scores |= {ANSWER_RATE: float(not refused)} if self.refusing else {}
         scores |= {"m0": None} if self.sometimes(faults.get("declined", 0)) else {}
         errors = self.sometimes(faults.get("metric", 0), {"m0": "failed"}, {})
@@ -105,9 +111,10 @@ class World:
             ranks=ranks if self.ranking else None,
         )
 
-    def run(self, quality, repeats=1, cases=None):
-        kinds = ("task", "metric", "declined")
-        faults = {k: self.sometimes(0.15, self.random.choice([0.03, 0.03, 0.4]), 0) for k in kinds}
+    def run(self, quality, repeats=1, cases=None, faults=None):
+        if faults is None:
+            rates = {kind: self.random.choice([0.03, 0.03, 0.4]) for kind in FAULTS}
+            self.faults = faults = {k: self.sometimes(0.15, rate, 0) for k, rate in rates.items()}
         scored = [
             replace(case, trials=[self._trial(case, quality, faults) for _ in range(repeats)])
             for case in (self.cases if cases is None else cases)
@@ -165,27 +172,42 @@ class World:
             "gated_slices": [["a"], ["a", "b"], ["nowhere"]],
             "reference": ["other"],
         }
-        chances = {"test": 0.35, "require_control": 0.05}
+        chances = {"test": 0.35, "max_broken": 0.25, "require_control": 0.05}
         chosen = [name for name in choices if self.sometimes(chances.get(name, 0.12))]
-        return Settings(**{name: self.random.choice(choices[name]) for name in chosen})
+        drawn = {name: self.random.choice(choices[name]) for name in chosen}
+        return Settings(repeats="auto" if self.auto else 1, **drawn)
 
-    def runs(self):
+    def second_look(self, runs, settings, quality, faults):
+        """The calls that the gate's own policies ask for."""
+        policies = [second_look.rounds_in_doubt, second_look.further_tries]
+        by_id = {case.id: case for case in self.cases}
+        for policy in policies if runs.baseline else [second_look.rounds_to_record]:
+            while request := policy(runs, settings):
+                done = self.run(quality, 1, [by_id[case] for case, _ in request.calls], faults)
+                runs = with_follow_up(runs, request, done)
+        return runs
+
+    def runs(self, settings):
         r, recording = self.random, self.sometimes(0.1)
         before, repeats = r.choice([0.5, 0.7, 0.9]), r.choice([1, 1, 3])
         now = before * r.choice([1, 1, 1, 1.1, 0.8, 0.4])
         done = len(self.cases) - self.sometimes(0.1, 2, 0)
         cases, left = self.cases[:done], [case.id for case in self.cases[done:]]
-        run = self.run(now, repeats, cases)
-        baseline = self.stored(before, self.sometimes(0.15, 2, repeats))
+        repeats, recorded = (1, r.choice([4, 4, 4, 1])) if self.auto else (repeats, repeats)
+        run, faults = self.run(now, repeats, cases), self.faults
+        baseline = self.stored(before, self.sometimes(0.15, 2, recorded))
         accepted = self.sometimes(0.2, "intended", None)
-        base = Base(ref="main", run=self.stored(r.choice([before, 0.95]), 1), accepted=accepted)
+        theirs = self.stored(r.choice([before, 0.95]), r.choice([1, recorded]))
+        base = Base(ref="main", run=theirs, accepted=accepted)
         arms = range(0 if left else r.choice([0, 0, 1, 2]))
         responded = r.choice([None, [], ["m0"]])
-        return GateRuns(
+        first = self.specs[0]
+        judged = None not in (first.low, first.high) and self.sometimes(0.15)
+        runs = GateRuns(
             candidate=run,
             baseline=None if recording else baseline,
             base=None if recording else self.sometimes(0.2, base, None),
-            anchor=self.stored(0.95, repeats) if self.sometimes(0.15) and not recording else None,
+            anchor=self.stored(0.95, recorded) if self.sometimes(0.15) and not recording else None,
             controls=[self.control(f"control{i}", now, repeats, cases) for i in arms],
             variants=[Variant(name="other", kind="config", levels={}, run=self.run(before))],
             responded=responded,
@@ -194,13 +216,16 @@ class World:
             not_run=left,
             looks=int(bool(left) or self.sometimes(0.1)),
             stopped_early=bool(left) and self.sometimes(0.7),
-        ), recording
+            swapped={"m0": r.choices([first.best, first.worst], k=10)} if judged else {},
+        )
+        return self.second_look(runs, settings, now, faults) if self.auto else runs, recording
 
 
 @lru_cache(maxsize=100)
 def generated(seed):
     """As JSON data, which the caller must leave as it is."""
     world = World(seed)
-    settings, (runs, recording) = world.settings(), world.runs()
+    settings = world.settings()
+    runs, recording = world.runs(settings)
     gate = decide("gate", runs, settings, recording=recording)
     return json.loads(result_text(make_result([diagnose(gate, settings)])))

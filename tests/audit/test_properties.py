@@ -14,7 +14,8 @@ from tests.audit.generated import generated
 
 QUICK = range(80)
 SEEDS = [QUICK, pytest.param(range(80, 2000), marks=pytest.mark.slow)]
-CLAIMS = "metrics controls cases errors broken added removed edited alpha test_alpha verdict"
+CLAIMS = """metrics controls cases errors broken flaky fixed tallies added removed edited alpha
+test_alpha verdict"""
 # What docs/audit.md lists as not checked.
 UNCHECKED = re.compile(r"pass_(at|hat)_k|cases_needed|slices\.(collapsed|shift\.status)")
 
@@ -56,7 +57,17 @@ def test_the_generated_gates_reach_every_kind_of_result():
     assert {gate["verdict"] for gate in gates} == {"pass", "regressed", "invalid"}
     assert len({metric["status"] for metric in metrics}) == 4
     assert len({control["outcome"] for gate in gates for control in gate["controls"]}) == 6
-    for figure in ("groups", "refusals", "permutation_p", "largest_drop", "slice", "errors"):
+    assert len({tally["state"] for gate in gates for tally in gate["tallies"]}) == 3
+    assert len({metric["noise"] for metric in metrics} - {None}) == 3
+    for figure in [
+        "groups",
+        "refusals",
+        "permutation_p",
+        "p_capped",
+        "largest_drop",
+        "slice",
+        "errors",
+    ]:
         assert any(metric[figure] for metric in metrics), figure
 
 

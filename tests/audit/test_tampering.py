@@ -29,7 +29,8 @@ def brevity(case, output):
 
 @pytest.fixture
 def recorded(project):
-    project.record(knows(wrong=[0]), cases=CASES, metrics=[metrics.exact_match(), brevity])
+    listed = [metrics.exact_match(), brevity]
+    project.record_once(__name__, knows(wrong=[0]), cases=CASES, metrics=listed)
     return project
 
 

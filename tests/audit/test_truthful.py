@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from pytest_evalgate import audit, controls, metric, metrics
+from pytest_evalgate import Output, audit, controls, metric, metrics
 from pytest_evalgate.cli import main
 from tests.audit.forging import audit_file, audit_in, claim_a_pass_throughout, forged
 from tests.audit.generated import generated
@@ -142,3 +142,21 @@ def test_a_file_that_cannot_be_read(tmp_path, problem):
     audited = audit_file(tmp_path / "result.json")
     assert (audited.status, audited.output.count("\n")) == (2, 1)
     assert problem in audited.output
+
+
+def test_a_second_look(project):
+    listed = {"cases": questions(20), "metrics": [metrics.exact_match()]}
+    accepted(project, project.record(knows(wrong=[0]), repeats="auto", **listed).result)
+    result = project.check(knows(wrong=[0, 1]), max_broken=0).result
+    assert accepted(project, result)["tallies"][0]["runs"] == 8
+
+    def pose_as_the_first_release(gate):
+        del gate["settings"]["repeats"], gate["runs"]["baseline"]["strictness"]
+
+    assert "DIFFERS" in audit_in(project.root, forged(result, pose_as_the_first_release)).output
+
+    def paid(case):
+        usage = {"input_tokens": 1, "output_tokens": 1}
+        return Output(knows(wrong=[0, 1])(case), usage=usage)
+
+    assert accepted(project, project.check(paid, budget={"calls": 25}).result)["cases"] == 20

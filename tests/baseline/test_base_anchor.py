@@ -3,7 +3,7 @@
 
 import pytest
 
-from tests.project import knows
+from tests.project import knows, slow
 from tests.repository import empty_repo, repo  # noqa: F401
 
 
@@ -24,6 +24,7 @@ def ten_small_steps(repo, project):
     return ran
 
 
+@pytest.mark.slow
 def test_without_an_anchor_ten_small_steps_pass(repo, project):
     assert ten_small_steps(repo, project).status == 0
 
@@ -31,15 +32,17 @@ def test_without_an_anchor_ten_small_steps_pass(repo, project):
 def test_the_anchor_catches_them_until_it_is_moved_with_a_reason(repo, project, anchor):
     before = anchor.read_bytes()
     red = ten_small_steps(repo, project)
-    assert red.says("REGRESSED: against the anchor, exact_match fell")
+    assert red.found("regressed", "drop_against_anchor")
+    assert red.found("regressed", "drop", metrics=["exact_match"])
     assert red.metric()["baseline_mean"] == pytest.approx(37 / 40)
     assert project.check().verdict == "regressed"
-    assert repo.accept("slowly").says("until the anchor is moved")
+    assert repo.accept("slowly").found("warning", "drop_against_anchor")
     assert (repo.check().verdict, anchor.read_bytes()) == ("regressed", before)
     assert repo.follow(red, "accept", why="slowly").status == 0
     green = repo.check()
     assert green.status == 0
-    assert green.says('"slowly"', "the anchor that main has was lowered")
+    assert green.found("warning", "accepted", "slowly")
+    assert green.found("warning", "accepted", "anchor", "main", "lowered")
 
 
 def test_one_command_accepts_a_drop_below_both_baseline_and_anchor(repo, project, anchor):
@@ -48,8 +51,15 @@ def test_one_command_accepts_a_drop_below_both_baseline_and_anchor(repo, project
     assert repo.check().status == 0
 
 
-@pytest.mark.parametrize("change", ["lowered", "deleted"])
-@pytest.mark.parametrize(("wrong", "verdict"), [(5, "invalid"), (20, "regressed")])
+@pytest.mark.parametrize(
+    ("change", "wrong", "verdict"),
+    [
+        ("lowered", 5, "invalid"),
+        slow("lowered", 20, "regressed"),
+        slow("deleted", 5, "invalid"),
+        ("deleted", 20, "regressed"),
+    ],
+)
 def test_weakening_the_anchor_takes_a_reason(repo, project, anchor, change, wrong, verdict):
     project.gate(knows(wrong=range(wrong)))
     project.run("--evalgate-anchor")
@@ -57,7 +67,7 @@ def test_weakening_the_anchor_takes_a_reason(repo, project, anchor, change, wron
         anchor.unlink()
     red = repo.check()
     assert red.verdict == verdict
-    assert red.says(f"the anchor that main has was {change}")
+    assert red.found("invalid", "needs_reason", "anchor", "main", change)
     repo.follow(red, "accept")
     assert repo.check().status == 0
 
@@ -70,4 +80,8 @@ def test_raising_the_anchor_takes_none(repo, project, anchor):
 
 def test_an_anchor_left_behind_by_a_move_is_missed(repo, project, anchor):
     project.record(baseline_dir="kept")
-    assert repo.check().says("INVALID: the anchor that main has was deleted")
+    ran = repo.check()
+    assert (ran.verdict, ran.found("invalid", "needs_reason", "anchor", "deleted")) == (
+        "invalid",
+        True,
+    )

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from pytest_evalgate import metrics
-from tests.project import ECHO, ECHO_TEST, GATE_FILE, knows, questions
+from tests.project import ECHO, ECHO_TEST, GATE_FILE, knows, questions, slow
 from tests.repository import empty_repo, repo  # noqa: F401
 
 WORSE = knows(wrong=range(15))
@@ -23,7 +23,12 @@ def clone(repo, *options):
 
 
 @pytest.mark.parametrize(
-    "ref", ["origin/main", "refs/remotes/origin/main", "main", "v1", "HEAD~1", "main~0", "a hash"]
+    "ref",
+    [
+        "origin/main",
+        "a hash",
+        *map(slow, ["refs/remotes/origin/main", "main", "v1", "HEAD~1", "main~0"]),
+    ],
 )
 def test_a_shallow_clone_gets_a_fetch_command_that_works(repo, project, ref):
     repo.git("tag", "v1")
@@ -48,7 +53,7 @@ def test_a_github_pull_request_is_compared_with_its_base_unasked(repo, project):
     clone(repo, "--depth=1")
     repo.follow(project.run("--evalgate", env=PULL_REQUEST), "git fetch")
     red = project.run("--evalgate", env=PULL_REQUEST)
-    assert red.says("REGRESSED: against origin/main")
+    assert red.found("regressed", "drop_against_base", "origin/main")
     assert repo.follow(red, "--evalgate ").verdict == "regressed"  # on a laptop too
     assert project.run("--evalgate", "--evalgate-base=", env=PULL_REQUEST).status == 0
     assert project.run("--evalgate", env={"GITHUB_BASE_REF": ""}).status == 0  # a push
@@ -58,13 +63,15 @@ def test_a_github_pull_request_is_compared_with_its_base_unasked(repo, project):
 def test_a_ref_that_does_not_exist_is_invalid(repo, project, ref):
     ran = project.run("--evalgate", f"--evalgate-base={ref}")
     assert (ran.status, ran.verdict) == (1, "invalid")
-    assert ran.says(f"{ref} is not in this clone", "check the name")
+    assert ran.found("invalid", "base_unreadable", ref, "clone")
 
 
 def test_no_repository_is_invalid(empty_repo, project, monkeypatch):
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(project.root.parent))
     project.record(knows(), cases=questions(20), metrics=[metrics.exact_match()])
-    assert empty_repo.check().says("INVALID: main can't be read")
+    ran = empty_repo.check()
+    assert (ran.verdict, ran.found("invalid", "base_unreadable", "main")) == ("invalid", True)
+    assert not ran.says("git fetch")
 
 
 def subproject(project, folder, settings=""):
@@ -78,13 +85,13 @@ def subproject(project, folder, settings=""):
 
 
 @pytest.mark.parametrize("settings", ["", 'baseline_dir = "../kept"'], ids=["inside", "beside"])
-@pytest.mark.parametrize("cwd", [".", "apps/my bøt", "apps/my bøt/evals"])
+@pytest.mark.parametrize("cwd", [".", slow("apps/my bøt"), slow("apps/my bøt/evals")])
 def test_a_project_in_a_subfolder(empty_repo, project, cwd, settings):
     subproject(project, "apps/my bøt", settings)
     empty_repo.start()
     project.run("--evalgate-update", cwd=cwd, env=BROKEN)
     red = empty_repo.check(cwd=cwd, env=BROKEN)
-    assert red.says("REGRESSED: against main")
+    assert red.found("regressed", "drop_against_base", "main")
     empty_repo.follow(red, "accept", cwd=cwd, env=BROKEN)
     assert empty_repo.check(cwd=cwd, env=BROKEN).status == 0
 
@@ -106,7 +113,7 @@ def test_another_project_with_the_same_gate_id_is_not_the_base(empty_repo, proje
     project.run("--evalgate-update", GATE_FILE, cwd=folder)
     ran = empty_repo.check(GATE_FILE, cwd=folder)
     assert ran.status == 0
-    assert ran.says("new on this branch")
+    assert ran.found("note", "new_on_branch")
 
 
 def test_a_project_that_loses_its_last_gate_is_noticed_from_the_top(empty_repo, project):

@@ -3,7 +3,7 @@
 
 import pytest
 
-from tests.project import ECHO, ECHO_TEST, GATE_FILE, GATE_ID, strict_json
+from tests.project import ECHO, ECHO_TEST, GATE_FILE, GATE_ID, slow, strict_json
 from tests.repository import empty_repo  # noqa: F401
 
 OTHER = "evals/more/test_other.py"
@@ -24,7 +24,7 @@ def start(empty_repo, project):
     def with_gate(source=ECHO_TEST):
         project.write(GATE_FILE, ECHO, source)
         project.write(OTHER, ECHO, ECHO_TEST)
-        project.record()
+        project.record_once(__name__)
         empty_repo.start()
         return empty_repo
 
@@ -37,7 +37,7 @@ def test_a_new_gate_passes_with_a_note(start, project):
     assert repo.follow(repo.check(), "--evalgate-update").status == 0
     ran = repo.check()
     assert ran.status == 0
-    assert ran.says("new on this branch")
+    assert ran.found("note", "new_on_branch")
 
 
 REMOVALS = {
@@ -66,7 +66,8 @@ def test_removing_a_gate_takes_a_reason(start, project, removal, kept):
     repo.commit()
     red = repo.check()
     assert (red.status, red.verdict) == (1, "invalid")
-    assert red.says(f"the gate {gone} is on main, and gone from this branch")
+    (reason,) = red.result["reasons"]
+    assert (gone in reason, "main" in reason, red.says(gone)) == (True, True, True)
 
     assert repo.follow(red, "prune", why="the product is retired").status == 0
     assert not old.exists()
@@ -74,7 +75,7 @@ def test_removing_a_gate_takes_a_reason(start, project, removal, kept):
     assert stored == {"format": 1, "gates": {gone: "the product is retired"}}
     green = repo.check()
     assert green.status == 0
-    assert green.says(gone, '"the product is retired"')
+    assert green.says(gone, "the product is retired")
     repo.merge()
     assert not repo.check().result["warnings"]
 
@@ -82,7 +83,8 @@ def test_removing_a_gate_takes_a_reason(start, project, removal, kept):
 def test_a_gate_without_its_marker_is_invalid(start, project):
     repo = start()
     project.write(GATE_FILE, ECHO, ECHO_TEST.replace("@gate", ""))
-    assert repo.check().says("INVALID: the gate has no cases")
+    ran = repo.check()
+    assert (ran.verdict, ran.found("invalid", "set_up", "no cases")) == ("invalid", True)
 
 
 def test_a_rename_that_keeps_the_id_as_its_name_needs_no_reason(start, project):
@@ -110,7 +112,8 @@ def test_a_gate_that_came_back_needs_a_new_reason_to_go(start, project):
     repo.follow(repo.check(), "prune")
     repo.merge()
     project.write(GATE_FILE, ECHO, ECHO_TEST)
-    assert repo.check().says("still lists")
+    ran = repo.check()
+    assert ran.says("removed.json", GATE_ID)
     project.record()
     repo.merge()
     project.write(GATE_FILE, PLAIN)
@@ -127,7 +130,8 @@ def test_an_orphan_is_listed_and_deleted_only_on_request(start, project, after):
     project.run("--evalgate-update", "evals")
     ran = project.run("--evalgate", "evals")
     assert ran.status == 0
-    assert ran.says("No test is left for 1 baseline", "support-")
+    assert [text.count("support-") for text in ran.result["warnings"]] == [1]
+    assert ran.says("support-")
     assert len(list(project.root.rglob("support-*"))) == 2
     assert repo.follow(ran, "prune").status == 0
     assert (list(project.root.rglob("support-*")), notes.exists()) == ([], True)
@@ -135,11 +139,11 @@ def test_an_orphan_is_listed_and_deleted_only_on_request(start, project, after):
 
 SELECTIONS = [
     ["-k", "other"],
-    ["-k", "zh"],
-    [OTHER],
+    slow(["-k", "zh"]),
+    slow([OTHER]),
     ["evals/more"],
     [f"{GATE_ID}[en]"],
-    ["--deselect", GATE_ID],
+    slow(["--deselect", GATE_ID]),
     ["--ignore", GATE_FILE],
 ]
 
@@ -193,14 +197,17 @@ def test_collect_only_changes_no_file(start, project):
     project.write(GATE_FILE, PLAIN)
     before = project.files()
     ran = project.run("--evalgate-prune", "--evalgate-accept=retired", "--collect-only")
-    assert ran.says("No test is left")
+    assert ran.says(
+        *(path.name for path in project.baselines if strict_json(path)["id"] == GATE_ID)
+    )
     assert project.files() == before
 
 
 def test_a_damaged_list_of_removals_is_named(start, project):
     repo = start()
     project.write("baselines/removed.json", '{"format": 1, "gates": ["x"]}')
-    assert repo.check().says("INVALID", "removed.json:1", "Restore the file from git")
+    ran = repo.check()
+    assert (ran.verdict, ran.says("removed.json:1", "git")) == ("invalid", True)
 
 
 @pytest.mark.slow
@@ -209,6 +216,6 @@ def test_xdist_finds_the_true_orphan_and_no_other(start, project):
     project.write(GATE_FILE, ECHO, languages("en", "de"))
     ran = repo.check("-n2", "-pevalgate", "-k", "en", plugins=["xdist"], process=True)
     (reason,) = ran.result["reasons"]
-    assert reason.startswith(f"the gate {GATE_ID}[zh] is")
+    assert f"{GATE_ID}[zh]" in reason
     project.run("--evalgate-prune", "-n2", plugins=["xdist"], process=True)
     assert len(project.baselines) == 3

@@ -7,7 +7,7 @@ import pytest
 
 from pytest_evalgate import Output, controls, metrics
 from pytest_evalgate.cli import main
-from tests.project import ECHO, ECHO_TEST, GATE_FILE, GATE_ID, knows, questions, strict_json
+from tests.project import ECHO, ECHO_TEST, GATE_FILE, GATE_ID, knows, questions, slow, strict_json
 from tests.repository import commands, empty_repo, repo  # noqa: F401
 
 WORSE = knows(wrong=range(15), refuses=[20], raises=[21])
@@ -26,7 +26,7 @@ def record(project, monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("store", ["none", "text", "full"])
+@pytest.mark.parametrize("store", [slow("none"), "text", slow("full")])
 @pytest.mark.parametrize("mode", ["--evalgate", "--evalgate-update"])
 def test_it_writes_the_same_bytes_as_an_update_also_after_a_red_run(
     repo, project, record, store, mode

@@ -27,7 +27,8 @@ def gated(project):
 def test_no_baseline_is_invalid_and_names_the_command(gated):
     ran = gated.check()
     assert (ran.status, ran.verdict, gated.baselines) == (1, "invalid", [])
-    assert ran.says("INVALID: no baseline", f"pytest --evalgate-update {GATE_ID}")
+    assert ran.found("invalid", "no_baseline")
+    assert ran.says(f"pytest --evalgate-update {GATE_ID}")
 
 
 def test_the_file_has_one_case_a_line(gated):
@@ -121,7 +122,7 @@ def test_values_that_json_lacks_neither_crash_nor_unpair_the_cases(gated):
 def test_recording_over_a_drop_shows_it(gated):
     gated.record()
     gated.gate(knows(wrong=range(15)))
-    assert gated.run("--evalgate-update").says("exact_match fell 0.600")
+    assert gated.run("--evalgate-update").found("warning", "lowered", "exact_match", "0.600")
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,9 @@ def baseline(name, spec, values):
         (GOOD, BAD, 1, "REGRESSED"),
         (GOOD[:3], BAD[:3], 3, "INVALID"),
         (GOOD, GOOD[:5], 3, "INVALID"),
-        ([1] * 8, [1] * 8, 3, "INVALID"),
+        ([1] * 20, [1] * 20, 0, "PASS"),
+        ([1] * 20, [0] * 20, 1, "REGRESSED"),
+        ([0] * 20, [0] * 20, 3, "INVALID"),
     ],
 )
 def test_exit_status(compare, before, after, status, verdict):

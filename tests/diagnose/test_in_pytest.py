@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from pytest_evalgate import Output, metrics
 from pytest_evalgate.cli import main
 from tests.conftest import ROOT
@@ -12,6 +14,7 @@ from tests.diagnose.built import INVENTED, POLICY, strict_judge
 from tests.project import number, questions
 
 
+@pytest.mark.slow
 def test_the_demos_harmful_setting_is_traced(tmp_path):
     result = tmp_path / "result.json"
     options = ["--evalgate", "--evalgate-ablate", f"--evalgate-json={result}"]

@@ -35,7 +35,9 @@ def test_a_slice_has_its_own_paired_figures():
 def test_a_collapse_under_a_flat_mean_warns_and_still_passes():
     gate, found = hidden_collapse()
     assert (gate.verdict, found["zh"].collapsed, found["en"].collapsed) == ("pass", True, False)
-    assert any("from 1.000 to 0.000 on the 12 cases tagged zh" in w for w in gate.warnings)
+    (warning,) = [finding for finding in gate.findings if finding.kind == "collapsed_slice"]
+    assert (warning.level, warning.metrics) == ("warning", ["score"])
+    assert all(fact in warning.what for fact in ("1.000", "0.000", "12", "zh"))
     assert "evalgate explain" in said(gate)
     assert diagnose(gate, Settings(**gate.settings)) == gate
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.calibration import cells, measure
+from benchmarks.calibration import auto, cells, measure, systems
 from pytest_evalgate.records.settings import Settings
 from tests.scored import gate, run_of
 
@@ -38,6 +38,20 @@ def test_an_unchanged_system_is_rarely_blocked(kind, metrics, groups):
     assert "invalid" not in verdicts
     # Uneven groups make the test cautious, the more so in the far tail that 20 metrics use.
     assert (0.01 if groups is None else 0.001) <= rate <= 0.035
+
+
+def test_a_second_look_is_quiet_and_cheap_and_catches_more():
+    def system(rng):
+        return systems.PassRates(rng.beta(0.2, 0.2, (1, 30)))
+
+    same, worse = (
+        auto.drawn("quick", draws, lambda rng, drop=drop: auto.trial(system, drop, rng))
+        for drop, draws in ((0, 100), (0.15, 40))
+    )
+    assert same["blocked"].mean() <= 0.07
+    assert same["named"].mean() <= 0.03 < 0.5 < same["flipped"].mean()
+    assert 1.3 < same["cost"].mean() < 2.1
+    assert worse["blocked"].mean() > 0.7 > worse["once"].mean()
 
 
 @pytest.mark.slow
@@ -86,7 +100,7 @@ def test_the_bootstrap_warns_where_it_is_eager(test, n, size, metrics, warns):
     scores = {f"m{index}": np.linspace(0, 1, n) for index in range(metrics)}
     run = run_of(scores, np.arange(n) // size)
     results = measure.real_gate(run, run, Settings(test=test))
-    assert {"too many false alarms" in " ".join(r.warnings) for r in results} == {warns}
+    assert {any(f.kind == "eager_test" for f in r.findings) for r in results} == {warns}
 
 
 @pytest.mark.slow

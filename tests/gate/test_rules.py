@@ -11,6 +11,10 @@ from tests.scored import gate, with_summary
 VARIED = np.linspace(0.3, 0.9, 30)
 
 
+def kinds(result):
+    return {(finding.level, finding.kind): finding for finding in result.findings}
+
+
 def flips(n, lost, gained=0):
     before = np.r_[np.ones(lost), np.zeros(gained), np.ones(n - lost - gained - 1), 0]
     return before, np.r_[np.zeros(lost), np.ones(gained), before[lost + gained :]]
@@ -38,13 +42,14 @@ def test_a_cost_must_rise_by_a_tenth():
     cost = {"low": 0, "high": None, "direction": "lower", "reads": "cost"}
     assert gate(VARIED, VARIED * 1.08, spec=cost).verdict == "pass"
     result = gate(VARIED, VARIED * 1.12, spec=cost)
-    assert (result.verdict, result.headline) == ("regressed", "score rose 0.072 (30 cases)")
+    assert (result.verdict, result.metric("score").delta) == ("regressed", approx(0.072))
+    assert all(fact in result.headline for fact in ("score", "rose", "0.072", "30"))
 
 
 def test_a_significant_drop_under_the_dz_bar_passes_and_is_explained():
     result = gate(*with_summary(3000, 0.6, 0.59, -0.08))
     assert (result.verdict, result.metric("score").p_value < 1e-4) == ("pass", True)
-    assert "min_effect_size" in result.findings[0].text
+    assert "min_effect_size" in kinds(result)["note", "slight_drop"].text
     assert gate(*with_summary(3000, 0.6, 0.59, -0.08), min_effect_size=0.05).verdict == "regressed"
 
 
@@ -53,7 +58,8 @@ def test_the_report_says_when_only_the_correction_saves_a_metric():
     before, after = ({name: pair[side] for name, pair in pairs.items()} for side in (0, 1))
     corrected = gate(before, after)
     assert corrected.verdict == "pass"
-    assert "only the correction for 2 metrics saves it" in corrected.warnings[0]
+    assert kinds(corrected)["warning", "near_miss"].metrics == ["a"]
+    assert "2 metrics" in corrected.warnings[0]
     assert gate(before, after, correction="none").verdict == "regressed"
 
 
@@ -81,7 +87,7 @@ def test_the_gating_test_can_be_chosen():
     assert gate(*flips(100, 9, 2), test="mcnemar").verdict == "pass"
     resampled = gate(*flips(100, 12, 2), test="bootstrap").metric("score")
     assert (resampled.status, resampled.ci_high) == ("regressed", resampled.bootstrap_high)
-    assert "gated by the t test" in gate(VARIED, VARIED, test="mcnemar").findings[0].text
+    assert ("note", "test_replaced") in kinds(gate(VARIED, VARIED, test="mcnemar"))
 
 
 def test_one_bad_group_is_one_observation():
@@ -96,7 +102,8 @@ def test_one_bad_group_is_one_observation():
 def test_min_paired_samples_counts_groups():
     result = gate(VARIED, VARIED - 0.2, np.arange(30) % 4)
     assert (result.verdict, result.metric("score").status) == ("invalid", "too_few")
-    assert result.headline == "too few pairs: score has 4 groups"
+    assert result.headline == kinds(result)["invalid", "too_few"].what
+    assert (result.metric("score").groups, "4 groups" in result.headline) == (4, True)
 
 
 def test_repeats_are_averaged_for_each_case():
@@ -123,10 +130,8 @@ def test_a_margin_is_not_met_by_a_few_unchanged_cases():
 
 def test_a_margin_allows_a_real_drop_inside_it():
     inside = gate(*with_summary(100, 0.7, 0.68, -0.5), margin=0.05)
-    assert (inside.verdict, inside.headline.startswith("no drop beyond the margin")) == (
-        "pass",
-        True,
-    )
+    assert (inside.verdict, ("note", "slight_drop") in kinds(inside)) == ("pass", True)
+    assert "margin" in inside.headline
     assert gate(*with_summary(100, 0.7, 0.62, -0.5), margin=0.05).verdict == "regressed"
 
 
@@ -139,7 +144,7 @@ def test_max_mde_makes_a_weak_gate_invalid():
 
 def test_a_baseline_at_its_worst_could_not_have_fallen():
     result = gate(np.zeros(30), VARIED)
-    assert (result.verdict, result.headline) == ("invalid", "no gated metric could have fallen")
+    assert (result.verdict, result.headline) == ("invalid", kinds(result)["invalid", "blind"].what)
 
 
 @given(st.integers(0, 2**32))

@@ -56,7 +56,7 @@ def by_substring(request):
     contexts = " ".join(data.get("contexts", {}).values())
     yes = {
         "faithfulness": answer in contexts,
-        "answer_relevancy": answer.startswith("answer"),
+        "answer_relevancy": answer == "answer" + data.get("question", "").rpartition(" ")[2],
         "answer_correctness": answer == expected,
         "context_precision": expected in contexts,
         "context_recall": expected in contexts,

@@ -142,12 +142,13 @@ def test_the_command_shows_and_clears_the_projects_cache(tmp_path, monkeypatch, 
 
 
 WRITER = """
-import itertools, pathlib, sys
-from pytest_evalgate.judge.cache import Cache
+import itertools, pathlib, sys, time
+from pytest_evalgate.llm.cache import Cache
 cache = Cache(pathlib.Path(sys.argv[1]))
 for n in itertools.count():
     cache.put_many("judge", {f"{sys.argv[2]}-{n}": bytes(20_000)})
     print(cache.problem or n, flush=True)
+    time.sleep(0.002)  # SQLite's lock is not fair, and writers that never pause starve the third
 """
 
 

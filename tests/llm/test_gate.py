@@ -1,13 +1,27 @@
 """Judged gates from end to end, against a server on loopback."""
 
 import itertools
+import json
+import random
 
 import pytest
 
-from pytest_evalgate import Output, metrics
-from tests.llm.loopback import DROP, Raw, by_substring, completion, data_of, error, yes_man
+from pytest_evalgate import Output, controls, metrics
+from tests.llm.loopback import (
+    DROP,
+    Raw,
+    by_substring,
+    completion,
+    data_of,
+    error,
+    fitting,
+    schema_of,
+    yes_man,
+)
 from tests.llm.test_metrics import FIVE, NAMES
 from tests.project import number, questions
+
+SWAPS = 13  # judge calls on answers and contexts given to the wrong case
 
 
 def bot(wrong=(0,), text="mistake"):
@@ -31,11 +45,11 @@ def means(ran):
 
 def test_an_unchanged_suite_makes_no_call_and_a_changed_output_makes_two(judged, server):
     judged.record()
-    assert len(server.requests) == 20
+    assert len(server.requests) == 20 + SWAPS
     assert judged.check().verdict == "pass"
-    assert len(server.requests) == 20
+    assert len(server.requests) == 20 + SWAPS
     ran = judged.check(bot(wrong=range(9)))
-    assert len(server.requests) == 20 + 8 * 2
+    assert len(server.requests) == 20 + SWAPS + 8 * 2 + 3  # the changed answers are swapped too
     assert ran.verdict == "regressed"
     assert ran.says("0 of 1 claims supported")
 
@@ -65,7 +79,7 @@ def test_a_faulty_server_changes_no_score(judged, server):
 
     server.then = first_try_fails
     ran = judged.run("--evalgate", "--evalgate-no-cache")
-    assert (ran.verdict, means(ran), len(seen)) == ("pass", clean, 20)
+    assert (ran.verdict, means(ran), len(seen)) == ("pass", clean, 20 + SWAPS)
 
 
 def test_a_judge_that_fails_on_many_cases_gives_invalid_and_no_score(judged, server):
@@ -77,7 +91,7 @@ def test_a_judge_that_fails_on_many_cases_gives_invalid_and_no_score(judged, ser
     )
     ran = judged.run("--evalgate", "--evalgate-no-cache")
     assert (ran.verdict, ran.metric("faithfulness")["n"]) == ("invalid", 6)
-    assert ran.says("cut off")
+    assert ran.found("invalid", "metric_errors", "cut off")
     assert "Trace" not in ran.report
 
 
@@ -105,3 +119,48 @@ def test_a_judge_can_find_the_refusals(judged):
     ran = judged.check(bot(wrong=range(8), text="beats me"))
     assert ran.verdict == "regressed"
     assert ran.metric("answer_rate")["current_mean"] == pytest.approx(0.2)
+
+
+def test_a_judged_metric_that_scores_no_case_names_the_field_and_the_unused_columns(judged):
+    rows = [{"question": f"question {n}", "label": f"answer{n}"} for n in range(10)]
+    judged.gate(
+        lambda case: case.meta["label"] if case.input != "question 0" else "mistake",
+        cases=rows,
+        metrics=[metrics.answer_correctness(), metrics.answer_relevancy()],
+    )
+    ran = judged.run("--evalgate-update")
+    assert ran.found("invalid", "metric_unused", "expected", metrics=["answer_correctness"])
+    assert ran.found("note", "column_read", "label")
+
+
+def test_refusals_do_not_prove_a_judge_that_answers_at_random(judged, server):
+    def at_random(request):
+        yes = random.Random(request["messages"][1]["content"]).random() < 0.85
+        parts = schema_of(request)["properties"]
+        return completion(json.dumps({key: fitting(part, yes) for key, part in parts.items()}))
+
+    def task(case, arm):
+        found = arm.contexts(lambda: [f"The answer is {case.expected}."])
+        return Output(case.expected if found else "I don't know.", contexts=found)
+
+    server.then = at_random
+    judged.gate(
+        task,
+        cases=questions(40),
+        metrics=[metrics.faithfulness()],
+        controls=[controls.drop_contexts()],
+        require_control=True,
+    )
+    ran = judged.run("--evalgate-update")
+    assert (ran.verdict, ran.control["outcome"]) == ("invalid", "inconclusive")
+    assert ran.found("invalid", "judge_fooled", metrics=["faithfulness"])
+
+
+def test_a_rubric_may_ignore_whose_answer_it_reads(judged, server):
+    def polite(request):
+        parts, yes = schema_of(request)["properties"], data_of(request)["answer"] != "mistake"
+        return completion(json.dumps({key: fitting(part, yes) for key, part in parts.items()}))
+
+    server.then = polite
+    judged.record(metrics=[metrics.rubric("It is polite.")])
+    assert len(server.requests) == 10

@@ -119,6 +119,15 @@ def test_one_gate_of_a_result_is_picked(calibrate, printed):
     assert calibrate("result.json", "--gate", "search")["cases"] == 9
 
 
+def test_what_auto_records_is_enough(calibrate, printed):
+    Path("pyproject.toml").write_text('[tool.evalgate]\nrepeats = "auto"\n')
+    found = calibrate(baseline(run_of(FLAKY)))
+    assert (found["runs"], found["gate"]) == (4, calibrate(table(FLAKY))["gate"])
+    assert "one run a case" in found["notes"][0]
+    write_result(Path("result.json"), make_result([gate(FLAKY, FLAKY[:, :1], repeats="auto")]))
+    assert "the baseline has them" in printed("result.json", status=2)
+
+
 def test_bad_input(printed):
     once = table(FLAKY[:, :1], "once.csv")
     assert "no case was run twice" in printed(once, status=2)

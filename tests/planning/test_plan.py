@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +8,15 @@ import pytest
 from scipy import stats
 from statsmodels.stats.power import TTestPower
 
+from benchmarks.calibration import systems
 from pytest_evalgate.baseline.file import make_baseline, write_baseline
 from pytest_evalgate.cli import main
 from pytest_evalgate.files.results import write_result
+from pytest_evalgate.gate.verdict import decide
+from pytest_evalgate.records.cost import ArmCost, Spend
 from pytest_evalgate.records.result import make_result
+from pytest_evalgate.records.runs import GateRuns
+from pytest_evalgate.records.settings import Settings
 from tests.scored import gate, run_of
 
 OPEN = {"low": None, "high": None}
@@ -110,7 +116,7 @@ def test_advice_in_words(printed, drop, words):
 def test_repeats_do_not_shrink_a_lasting_difference(printed):
     after = (0.5 + noise(40))[:, None] + [-0.01, 0.01]
     text = printed(result(gate(np.full((40, 2), 0.5), after)), "--drop", 0.02)
-    assert "It takes about 199 cases. Repeats can't get there" in text
+    assert "It takes about 199 cases (398 runs). Repeats alone can't show this" in text
 
 
 def test_the_projects_settings_apply_to_a_baseline(plan):
@@ -146,6 +152,94 @@ def test_bad_input(printed):
     for drop in ("0", "-1", "nan", "5%"):
         with pytest.raises(SystemExit, match="2"):
             main(["plan", "base.json", f"--drop={drop}"])
+
+
+def flips(n, repeats, chance, seed=0):
+    return np.random.default_rng(seed).random((n, repeats)) < chance
+
+
+def recording(scores, **settings):
+    run = replace(run_of(scores), strictness=Settings(**settings).strictness())
+    write_baseline(Path("base.json"), make_baseline("gate", run, "none"))
+    return decide("gate", GateRuns(candidate=run), Settings(**settings), recording=True)
+
+
+def needs(metric):
+    return {own["shape"]: own["need"] for own in metric["shapes"]}
+
+
+def test_one_run_a_case_agrees_with_the_first_line(plan):
+    before, after = flips(150, 1, 0.8), flips(150, 1, 0.8, seed=1)
+    recorded = recording(before)
+    assert "if the system is deterministic" in recorded.headline
+    assert plan("base.json")["score"]["if_deterministic"] == pytest.approx(recorded.metrics[0].mde)
+    gated = gate(before, after)
+    assert plan(result(gated))["score"]["smallest_drop"] == pytest.approx(gated.metrics[0].mde)
+
+
+@pytest.mark.parametrize("settings", [{"repeats": 4}, {"repeats": "auto"}, {"alpha": 0.01}])
+def test_repeats_agree_with_the_first_line(plan, settings):
+    recorded = recording(flips(50, 4, 0.5), **settings)
+    assert recorded.metrics[0].mde > 0.13
+    for file in ("base.json", result(recorded)):
+        assert plan(file)["score"]["smallest_drop"] == pytest.approx(recorded.metrics[0].mde)
+
+
+def test_a_run_of_one_round_is_planned_on_all_that_auto_may_take(plan, printed):
+    gated = gate(flips(50, 4, 0.5), flips(50, 1, 0.6, seed=1), repeats="auto")
+    found = plan(result(gated))["score"]
+    assert (found["auto"], found["repeats"], found["basis"]) == (True, 4, "repeats")
+    assert found["smallest_drop"] == pytest.approx(gated.metrics[0].mde)
+    assert "Or record with" not in printed("result.json", "--drop", 0.1)
+
+
+def test_auto_is_offered_with_its_cost(plan, printed):
+    cost = ArmCost(arm="candidate", runs=100, task=Spend(calls=100, money=2.0))
+    file = result(replace(gate(flips(100, 1, 0.8), flips(100, 1, 0.8, seed=1)), costs=[cost]))
+    need = needs(plan(file, "--drop", 0.12)["score"])["slip"]
+    assert need["auto_cases"] <= 100 < need["cases"]
+    text = printed(file, "--drop", 0.12)
+    assert (
+        'repeats="auto" and these cases, if these differences are all chance (180 runs, 3.6' in text
+    )
+
+
+def test_repeats_show_a_slip_but_not_a_few_breaks(plan, printed):
+    file = baseline(flips(40, 2, 0.9))
+    found = needs(plan(file, "--drop", 0.05)["score"])
+    assert found["break"]["repeats"] is None
+    assert 8 <= found["slip"]["repeats"] <= 25
+    slips = printed(file, "--drop", 0.05).partition("score, if every case slips a little")[2]
+    assert f"set repeats={found['slip']['repeats']} " in slips
+
+
+def test_the_first_line_owns_up_to_the_harder_shape(printed):
+    text = printed(baseline(0.9 + noise(80).reshape(40, 2) / 5), "--drop", 0.03)
+    assert "40 cases are enough" in text
+    assert "do if a few cases break outright)" in text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", ["break", "slip"])
+@pytest.mark.parametrize("grow", ["cases", "repeats", "auto_cases"])
+def test_the_advice_holds_for_each_shape(plan, shape, grow):
+    rng, n, repeats, runs = np.random.default_rng(0), 60, 2, 200
+    drop = 0.1 if shape == "break" else 0.07
+    # What a pass rate of 85% gives on average, so that the luck of one baseline plays no part.
+    file = baseline([[1, 1]] * 44 + [[1, 0]] * 15 + [[0, 0]])
+    need = needs(plan(file, "--drop", drop)["score"])[shape]
+    n, repeats = (n, need[grow]) if grow == "repeats" else (need[grow], repeats)
+    system = systems.PassRates(np.full((1, n), 0.85))
+
+    def verdict():
+        worse = system.broken(drop, rng) if shape == "break" else system.slipped(drop)
+        if grow == "auto_cases":
+            return systems.gated(worse, rng, systems.record(system, rng).candidate).verdict
+        return gate(*(rng.random((n, repeats)) < side.rates.T for side in (system, worse))).verdict
+
+    caught = [verdict() for _ in range(runs)].count("regressed") / runs
+    print(f"{shape}, {grow} {need[grow]}: caught {caught:.1%}")
+    assert 0.7 <= caught <= 0.9
 
 
 def graded(rng, n, repeats, drop, size=1):

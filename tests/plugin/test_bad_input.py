@@ -16,7 +16,7 @@ CONFLICT = "<<<<<<< HEAD\n=======\n>>>>>>> main\n"
 @pytest.fixture
 def recorded(project):
     project.write("cases.jsonl", ROWS)
-    project.record(knows(), cases="cases.jsonl", metrics=[metrics.exact_match()])
+    project.record_once(__name__, knows(), cases="cases.jsonl", metrics=[metrics.exact_match()])
     return project
 
 

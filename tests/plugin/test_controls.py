@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_evalgate import Output, controls, metric, metrics
-from tests.project import knows, number, questions
+from tests.project import knows, number, questions, slow
 
 EXACT = metrics.exact_match()
 
@@ -63,11 +63,12 @@ def test_each_kind_is_detected_with_its_true_effect(project, control, task, delt
     assert (target["n"], target["delta"]) == (40, pytest.approx(delta))
     assert target["bootstrap_low"] <= target["delta"] <= target["bootstrap_high"]
     assert "unproven" not in ran.gate["headline"]
-    assert ran.says(f"{control.name} detected", "n=40", "does not prove")
+    assert ran.found("note", "control", control.name, "n=40")
+    assert ran.says(control.does_not_show)
 
 
 @pytest.mark.parametrize(
-    ("control", "task", "count", "outcome", "verdict", "advice"),
+    ("control", "task", "count", "outcome", "verdict", "fact"),
     [
         (controls.gold_answer(), knows(range(20)), 40, "not_applied", "invalid", "arm.contexts"),
         (controls.reverse_ranking(), rag(), 40, "not_applied", "invalid", "arm.ranking"),
@@ -75,26 +76,39 @@ def test_each_kind_is_detected_with_its_true_effect(project, control, task, delt
             controls.custom("few", expect="down", config={"top_k": 0}),
             *(lambda case, arm: case.expected, 40, "not_applied", "invalid", "arm.config"),
         ),
-        (controls.verbatim({}), rag(), 40, "level", "pass", "verbatim"),
-        (controls.verbatim(lambda note: "noise"), rag(), 40, "not_detected", "invalid", "worse"),
-        (controls.gold_answer(), rag(misses=2), 40, "no_headroom", "pass", "sabotage"),
-        (controls.gold_answer(), rag(heeds=()), 40, "not_detected", "invalid", "blind"),
-        (controls.drop_contexts(), rag(0, heeds=()), 40, "not_detected", "invalid", "blind"),
-        (controls.gold_answer(), rag(6, heeds=[0, 1]), 12, "inconclusive", "pass", "cases"),
+        (controls.verbatim({}), rag(), 40, "level", "pass", "n=40"),
+        slow(
+            controls.verbatim(lambda note: "noise"), rag(), 40, "not_detected", "invalid", "-0.500"
+        ),
+        slow(controls.gold_answer(), rag(misses=2), 40, "no_headroom", "pass", "swap_answers()"),
+        (controls.gold_answer(), rag(heeds=()), 40, "not_detected", "invalid", "arm.contexts"),
+        slow(
+            controls.drop_contexts(),
+            rag(0, heeds=()),
+            40,
+            "not_detected",
+            "invalid",
+            "arm.contexts",
+        ),
+        slow(controls.gold_answer(), rag(6, heeds=[0, 1]), 12, "inconclusive", "pass", "n=12"),
     ],
     ids=lambda value: getattr(value, "name", value if isinstance(value, str) else ""),
 )
-def test_the_other_outcomes(project, control, task, count, outcome, verdict, advice):
+def test_the_other_outcomes(project, control, task, count, outcome, verdict, fact):
     ran = run(project, task, control, count)
     assert (ran.control["outcome"], ran.verdict) == (outcome, verdict)
-    assert ran.says(control.name, advice)
+    level = "invalid" if verdict == "invalid" else "note" if outcome == "level" else "warning"
+    kind = "control_not_applied" if outcome == "not_applied" else "control"
+    assert ran.found(level, kind, control.name, fact)
     if verdict == "pass":
         assert "unproven" in ran.gate["headline"]
         required = project.check(require_control=True)
         assert required.verdict == "invalid"
-        assert required.says("Mend what each control reports")
+        assert required.found("invalid", "unproven", "require_control")
+        assert not required.found("invalid", "unproven", "swap_answers()")  # it has a control
     if outcome == "inconclusive":
-        assert ran.control["targets"][0]["cases_needed"] > count
+        needed = ran.control["targets"][0]["cases_needed"]
+        assert (needed > count, ran.found(level, kind, str(needed))) == (True, True)
 
 
 def test_gold_answer_puts_its_fact_first_and_swapped_answers_cost_no_call(project):
@@ -112,6 +126,7 @@ def test_gold_answer_puts_its_fact_first_and_swapped_answers_cost_no_call(projec
     ]
 
 
+@pytest.mark.slow
 def test_lifting_a_context_metric_proves_nothing(project):
     @metric(reads="contexts")
     def retrieved(case, output):
@@ -129,6 +144,7 @@ def test_a_bare_function_of_the_contexts_does_not_hide_a_blind_reader(project):
     assert ran.verdict == "invalid"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("targets", "outcome"), [((), "detected"), (["exact_match", "parity"], "not_detected")]
 )
@@ -140,6 +156,7 @@ def test_one_target_is_enough_unless_they_are_named(project, targets, outcome):
     assert ran.control["outcome"] == outcome
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("effect", "outcome"), [(0.1, "inconclusive"), (0.4, "not_detected")])
 def test_the_expected_effect_can_be_set(project, effect, outcome):
     ran = run(project, rag(heeds=[0, 1]), controls.gold_answer(effect=effect))
@@ -151,6 +168,7 @@ def test_the_expected_effect_is_the_recorded_one(project):
     assert project.check(rag(heeds=range(3))).control["outcome"] == "not_detected"
 
 
+@pytest.mark.slow
 def test_a_system_that_got_better_is_not_punished_for_leaving_less_room(project):
     project.record(rag(30), cases=cases(), metrics=[EXACT], controls=[controls.gold_answer()])
     ran = project.check(rag(8), early_stop=False)
@@ -158,6 +176,7 @@ def test_a_system_that_got_better_is_not_punished_for_leaving_less_room(project)
     assert ran.control["targets"][0]["candidate_mean"] == 0.8
 
 
+@pytest.mark.slow
 def test_a_regression_stays_regressed_when_a_control_fails_too(project):
     project.record(rag(5), cases=cases(), metrics=[EXACT], controls=[controls.gold_answer()])
     ran = project.check(rag(25, heeds=()))
@@ -170,17 +189,18 @@ def test_a_blind_gate_is_not_recorded(project):
     assert (ran.status, ran.verdict, project.baselines) == (1, "invalid", [])
 
 
+@pytest.mark.slow
 def test_a_crash_under_sabotage_is_not_taken_for_a_detected_drop(project):
     def task(case, arm):
         return arm.contexts(lambda: [case.expected])[0]
 
     ran = run(project, task, controls.drop_contexts())
     assert ran.control["outcome"] != "detected"
-    assert ran.says("IndexError")
+    assert ran.found("invalid", "control_errors", "IndexError")
 
 
 def test_a_control_that_fits_no_case_says_what_the_cases_lack(project):
     project.gate(rag(), cases=questions(20), metrics=[EXACT], controls=[controls.oracle_evidence()])
     ran = project.run("--evalgate-update")
     assert (ran.verdict, ran.control["outcome"]) == ("invalid", "not_applied")
-    assert ran.says("has evidence")
+    assert ran.found("invalid", "control_not_applied", " evidence")

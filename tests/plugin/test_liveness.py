@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_evalgate import Output, controls, metric, metrics
-from tests.project import knows, number, questions
+from tests.project import knows, number, questions, slow
 
 EXACT = metrics.exact_match()
 
@@ -41,22 +41,26 @@ def test_the_probe_tells_saturated_from_dead_with_no_task_call(project, function
     ran = project.check()
     assert (ran.verdict, len(calls)) == ("pass", 2 * 20)
     assert (ran.metric("judge")["liveness"], ran.metric("judge")["errors"]) == (liveness, 0)
-    assert ran.says("DEAD") is (liveness == "dead")
+    assert ran.found("warning", "dead", metrics=["judge"]) is (liveness == "dead")
 
 
+@pytest.mark.slow
 def test_a_judge_that_breaks_is_no_improvement(project):
     project.record(knows(wrong=range(10)), cases=questions(20), metrics=[EXACT, HONEST])
     ran = project.check(metrics=[EXACT, ALWAYS_ONE])
     assert (ran.verdict, ran.metric("judge")["liveness"]) == ("invalid", "dead")
+    assert ran.found("invalid", "dead", metrics=["judge"])
     assert "judge" in ran.gate["headline"]
 
 
-def test_recording_a_judge_that_broke_says_that_it_used_to_vary(project):
+def test_a_judge_that_used_to_vary_is_not_recorded_dead(project):
     project.record(knows(wrong=range(10)), cases=questions(20), metrics=[EXACT, HONEST])
     project.gate(metrics=[EXACT, ALWAYS_ONE])
-    assert project.run("--evalgate-update").says("DEAD", "varied")
+    ran = project.run("--evalgate-update")
+    assert ran.found("invalid", "dead", metrics=["judge"])  # a new guard would only be warned of
 
 
+@pytest.mark.slow
 def test_refusals_and_errors_do_not_make_a_dead_judge_look_alive(project):
     project.gate(knows(refuses=range(5), raises=[9]), cases=questions(20), metrics=[ALWAYS_ONE])
     ran = project.run("--evalgate-update")
@@ -75,9 +79,10 @@ def test_a_metric_stuck_at_its_worst_is_a_warning(project):
     cases = questions(20, relevant={"doc-1": 1})
     project.gate(lambda case: Output(case.expected, ranking=["1"]), cases=cases)
     project.gate(metrics=[EXACT, metrics.ndcg(k=10)])
-    assert any("ndcg@10" in text for text in project.record().gate["warnings"])
+    assert project.record().found("warning", "saturated", "doc-1", metrics=["ndcg@10"])
 
 
+@pytest.mark.slow
 def test_a_gate_that_is_wrong_on_every_case_cannot_fall(project):
     project.gate(knows(wrong=range(20)), cases=questions(20), metrics=[EXACT])
     ran = project.run("--evalgate-update")
@@ -85,7 +90,7 @@ def test_a_gate_that_is_wrong_on_every_case_cannot_fall(project):
 
 
 @pytest.mark.parametrize("scorer", [EXACT, HONEST], ids=["built-in", "own"])
-@pytest.mark.parametrize("wrong_before", [0, 5])
+@pytest.mark.parametrize("wrong_before", [slow(0), 5])
 def test_a_system_that_now_fails_every_case_has_regressed(project, scorer, wrong_before):
     project.record(knows(wrong=range(wrong_before)), cases=questions(20), metrics=[scorer])
     assert project.check(lambda case: "Internal error").verdict == "regressed"
@@ -98,10 +103,11 @@ def test_a_guard_that_was_constant_regresses_when_it_drops(project):
     assert (ran.verdict, ran.metric("judge")["status"]) == ("regressed", "regressed")
 
 
+@pytest.mark.slow
 def test_a_control_proves_one_metric_and_shows_another_insensitive(project):
     blind = judge(lambda case, output: number(case) % 2)
     project.record(knows(wrong=range(5)), cases=questions(40), metrics=[EXACT, blind])
     ran = project.check(controls=[controls.swap_answers()], early_stop=False)
     assert (ran.verdict, ran.metric()["liveness"]) == ("pass", "proven")
     assert ran.metric("judge")["liveness"] == "insensitive"
-    assert "insensitive" in ran.report.lower()
+    assert ran.found("warning", "insensitive", metrics=["judge"])

@@ -13,7 +13,7 @@ HEAVY = {"numpy", "scipy", "yaml", "jsonschema", "rich", "openai", "jinja2"}
 @pytest.fixture
 def recorded(project):
     project.write(GATE_FILE, ECHO, ECHO_TEST)
-    project.record()
+    project.record_once(__name__)
     return project
 
 

@@ -64,7 +64,7 @@ def test_it_passes_unchanged_with_no_warning_and_fails_when_half_breaks(project,
 
 def test_recording_a_small_suite_says_what_can_break_unnoticed(project):
     ran = project.record(knows(), cases=questions(10), metrics=[metrics.exact_match()])
-    assert ran.says("3 of 10 cases can break unnoticed", "max_broken=0")
+    assert ran.found("warning", "small_suite", "3 of 10", "max_broken=0")
     assert [project.check(knows(wrong=range(n))).verdict for n in (3, 4)] == ["pass", "regressed"]
 
 
@@ -78,8 +78,8 @@ def test_recording_a_small_suite_says_what_can_break_unnoticed(project):
 )
 def test_one_more_broken_case_than_recording_allows_for_is_noticed(project, listed, how):
     ran = project.record(knows(), cases=questions(20), metrics=listed)
-    promise = r"Up to (\d+) can if" if how == "refuses" else r"(\d+) of 20 cases can break"
-    unnoticed = int(re.search(promise, " ".join(ran.report.split()))[1])
+    (warning,) = ran.findings("small_suite")
+    unnoticed = int(re.search(r"\d+", warning["what"])[0])
     assert project.check(knows(**{how: range(unnoticed + 1)})).verdict == "regressed"
 
 

@@ -86,6 +86,12 @@ def on_a_terminal(project, **env):
     return shown.decode()
 
 
+def test_the_progress_bar_says_why_more_calls_are_made(recorded):
+    recorded.write("pyproject.toml", '[tool.evalgate]\nrepeats = "auto"\n')
+    recorded.record()
+    assert "broken or flaky?" in on_a_terminal(recorded, TERM="xterm", BROKEN="1")
+
+
 def test_the_progress_bar_shows_on_a_terminal_only(recorded):
     shown = on_a_terminal(recorded, TERM="xterm")
     assert "━" in shown

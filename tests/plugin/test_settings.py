@@ -76,7 +76,7 @@ def test_a_wrong_value_is_refused_before_any_task_call(project, settings, hint):
     )
     ran = project.run("--evalgate-update")
     assert (ran.status, ran.verdict, calls, project.baselines) == (1, "invalid", [], [])
-    assert ran.says(hint)
+    assert ran.found("invalid", "set_up", hint)
 
 
 def test_a_table_named_after_the_package_is_not_ignored(project):
@@ -92,7 +92,7 @@ def test_config_reaches_the_task_and_a_change_of_it_is_named(project):
     project.record(task, cases=questions(30), metrics=[metrics.exact_match()], config={"top_k": 3})
     ran = project.check(config={"top_k": 1})
     assert ran.verdict == "regressed"
-    assert ran.says("top_k 3 -> 1")
+    assert ran.found("note", "config_changed", "top_k", "3 -> 1")
 
 
 SHARED_GENERATOR = """

@@ -12,7 +12,7 @@ from tests.project import ECHO, ECHO_TEST, GATE_FILE, knows, number, questions
 
 @pytest.fixture
 def recorded(project):
-    project.record(knows(), cases=questions(20), metrics=[metrics.exact_match()])
+    project.record_once(__name__, knows(), cases=questions(20), metrics=[metrics.exact_match()])
     return project
 
 

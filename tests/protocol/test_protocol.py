@@ -42,7 +42,7 @@ def test_ordinary_runs_never_reach_the_confirmation_cases(study, project):
     found = ran.gate["study"]
     assert (found["split"], found["use"], found["confirmation_ids"]) == ("exploration", None, HELD)
     assert found["sha256"] == hashlib.sha256(PROTOCOL.encode()).hexdigest()
-    assert ran.says("supported, on exploration cases, which confirm nothing")
+    assert (found["outcome"], ran.found("note", "hypothesis", "exploration")) == ("supported", True)
     assert "hypothesis" not in ran.gate["headline"]
 
 
@@ -54,7 +54,7 @@ def test_an_edit_needs_a_new_amendment_and_a_new_lock(study, project, capsys):
     study.file.write_text(AMENDED)
     assert refused(study, "amendment is not locked")
     assert study.lock() == 0
-    assert project.record().says(f"on {TODAY}. A smaller gain pays too.")
+    assert project.record().found("note", "amendment", TODAY, "A smaller gain pays too.")
     study.file.write_text(AMENDED.replace("0.05", "0.01"))
     assert refused(study, "no new amendment")
     study.file.write_text(PROTOCOL)
@@ -113,7 +113,7 @@ def test_the_smaller_budget_binds(study, project, pinned, own):
     study.lock(f"{PROTOCOL}budget: {{seconds: {pinned}}}")
     project.gate(budget={"seconds": own})
     ran = project.run("--evalgate-update")
-    assert (ran.verdict, ran.says("budget is spent: seconds = 0")) == ("invalid", True)
+    assert (ran.verdict, ran.found("invalid", "budget", "seconds = 0")) == ("invalid", True)
 
 
 def test_a_share_is_drawn_by_the_hash_of_the_group(study, project):

@@ -38,7 +38,8 @@ def test_a_confirmation_runs_its_split_alone_and_needs_no_baseline(study):
     study.before_answering = lambda case, arm: on_record.append(study.events)
     ran = study.confirm()
     assert (ran.status, set(study.asked), on_record[0]) == (0, set(HELD), ["lock", "use"])
-    assert ran.gate["headline"].startswith("hypothesis supported; against old, no drop detected")
+    assert ran.verdict == "pass"
+    assert all(fact in ran.gate["headline"] for fact in ("hypothesis", "supported", "old"))
     assert (ran.metric()["baseline_mean"], ran.gate["warnings"]) == (0.4, [])
     found, (locked, use, finish) = ran.gate["study"], study.entries
     assert (found["split"], found["use"], found["lock_lines"]) == ("confirmation", 1, 2)
@@ -113,9 +114,9 @@ def test_a_second_use_is_marked_in_every_report(study, project, tmp_path):
         env={"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(summary)},
     )
     assert ran.gate["study"]["use"] == 2
-    assert ran.gate["headline"].startswith("confirmation split REUSED (use 2)")
-    for text in (ran.gate["warnings"][0], ran.report, page.read_text(), summary.read_text()):
-        assert "confirmation split REUSED" in text
+    assert ran.found("warning", "confirmation_split", "REUSED", "2")
+    for text in (ran.gate["headline"], ran.report, page.read_text(), summary.read_text()):
+        assert "REUSED" in text
 
 
 def test_resuming_is_the_same_use(study):
@@ -150,7 +151,7 @@ def test_an_outage_in_any_arm_gives_no_outcome_until_it_is_resumed(study, down):
 def test_cases_that_a_baseline_has_seen_are_not_fresh(study, project):
     project.record(protocol=None)
     project.gate(protocol="study.yaml")
-    assert "baseline holds 20 cases of the confirmation" in study.confirm().gate["warnings"][0]
+    assert study.confirm().found("warning", "confirmation_split", "baseline", "20")
 
 
 def test_a_confirmation_cannot_be_recorded_as_the_baseline(study, project):
@@ -169,4 +170,4 @@ def test_a_gate_that_cannot_start_does_not_use_the_split(study, project):
     project.gate(configs={"old": {}})
     assert (study.confirm().verdict, study.events) == ("invalid", ["lock"])
     project.gate(protocol=None)
-    assert study.confirm().says("no protocol= to confirm")
+    assert study.confirm().found("invalid", "set_up", "protocol=")

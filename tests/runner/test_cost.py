@@ -72,7 +72,11 @@ def test_the_cost_metrics_gate_a_rise_over_a_tenth(gate):
 def test_an_unknown_cost_is_not_zero(gate, usage, advice):
     gate.gate(spends(usage), metrics=[metrics.exact_match(), metrics.cost()])
     ran = gate.run("--evalgate-update")
-    assert (ran.verdict, ran.says(advice), gate.baselines) == ("invalid", True, [])
+    assert (
+        ran.verdict,
+        ran.found("invalid", "metric_errors", advice, metrics=["cost"]),
+        gate.baselines,
+    ) == ("invalid", True, [])
 
 
 @pytest.mark.parametrize("budget", [{"calls": 12}, {"money": 2.5}])
@@ -83,7 +87,8 @@ def test_a_spent_budget_is_invalid_and_keeps_what_was_scored(gate, budget):
     assert (ran.status, ran.verdict) == (1, "invalid")
     assert len(calls) == 13  # the task's own usage is known only once it has returned
     assert (ran.metric()["n"], len(ran.gate["runs"]["candidate"]["cases"])) == (13, 13)
-    assert ran.says("budget is spent", "only 13 of 20 cases", "--evalgate-resume")
+    assert ran.found("invalid", "budget", *budget, "--evalgate-resume")
+    assert ran.found("invalid", "cases_not_run", "13", "20")
 
 
 def test_a_budget_of_seconds(gate, monkeypatch):
@@ -92,7 +97,8 @@ def test_a_budget_of_seconds(gate, monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: 10.0 * len(calls))
     monkeypatch.setattr("pytest_evalgate.llm.meter.time", clock)
     ran = gate.check(spends(calls=calls), budget={"seconds": 65})
-    assert (ran.verdict, ran.metric()["n"], ran.says("seconds = 65")) == ("invalid", 7, True)
+    assert (ran.verdict, ran.metric()["n"]) == ("invalid", 7)
+    assert ran.found("invalid", "budget", "seconds", "65")
 
 
 def test_a_run_that_needs_exactly_its_budget_passes(gate):
@@ -113,9 +119,9 @@ def test_a_budget_spent_in_a_later_arm_leaves_no_half_result(gate, arms):
 
 
 def test_a_budget_that_can_count_nothing_says_so(gate):
-    assert gate.record(knows(), budget={"money": 1}).says("saw no model call")
+    assert gate.record(knows(), budget={"money": 1}).found("warning", "budget")
     ran = gate.check(spends(USAGE | {"model": "other"}))
-    assert (ran.verdict, ran.says("can't be enforced", "other has no price")) == ("invalid", True)
+    assert (ran.verdict, ran.found("invalid", "budget", "other", "price")) == ("invalid", True)
 
 
 def test_a_smoke_run_gives_no_verdict_and_projects_the_cost(gate):
@@ -124,14 +130,15 @@ def test_a_smoke_run_gives_no_verdict_and_projects_the_cost(gate):
     ran = gate.run("--evalgate", "--evalgate-smoke=4")
     assert (ran.status, ran.verdict, gate.baselines) == (0, "invalid", [])
     assert (len(calls), len(set(calls))) == (8, 4)
-    assert ran.says("no verdict; ran 4 of 20 cases", "40 task runs", "5,000 tokens", "8.00 in")
-    assert gate.run("--evalgate-smoke=99").says("ran 20 of 20 cases")
+    assert (ran.gate["partial"], ran.says("4 of 20")) == ("smoke", True)
+    assert ran.found("note", "projected_cost", "40", "5,000", "8.00")
+    assert gate.run("--evalgate-smoke=99").says("20 of 20")
 
 
 def test_a_smoke_run_fails_on_faults_in_the_wiring(gate):
     gate.gate(spends(raises=range(20)))
-    ran = gate.run("--evalgate-smoke=1")
-    assert (ran.status, ran.says("cannot handle")) == (1, True)
+    ran = gate.run("--evalgate", "--evalgate-smoke=1")
+    assert (ran.status, ran.found("invalid", "task_errors", "cannot handle")) == (1, True)
     gate.gate(lambda case: str(number(case)), controls=[controls.drop_contexts()])
-    ran = gate.run("--evalgate-smoke=3")
-    assert (ran.status, ran.says("never called arm.contexts")) == (1, True)
+    ran = gate.run("--evalgate", "--evalgate-smoke=3")
+    assert (ran.status, ran.found("invalid", "control_not_applied", "arm.contexts")) == (1, True)

@@ -9,6 +9,11 @@ from tests.project import questions
 from tests.runner.test_cost import cost
 
 
+def spent(ran):
+    task = cost(ran)["task"]
+    return task["calls"], task["input_tokens"] + task["output_tokens"], task["money"]
+
+
 def answers(request):
     return completion(request["messages"][-1]["content"].replace("question ", "answer"))
 
@@ -40,7 +45,7 @@ def model(project, server):  # noqa: F811
 @pytest.mark.parametrize("task", [asks, asks_async])
 def test_an_unchanged_request_is_paid_for_once(project, model, task):
     first = project.record(task, concurrency=4)
-    assert first.says("8 model calls, 880 tokens, 1.60 in money")
+    assert spent(first) == (8, 880, pytest.approx(1.6))
     again = project.check()
     assert (again.verdict, len(model.requests)) == ("pass", 8)
     assert (cost(again)["task"]["cached"], cost(again)["task"]["money"]) == (8, None)
@@ -58,7 +63,7 @@ def test_no_cache_exposes_a_providers_drift(project, model):
     assert project.check().verdict == "pass"
     ran = project.run("--evalgate", "--evalgate-no-cache")
     assert ran.verdict == "regressed"
-    assert ran.says("small is now served as judge-2026; in the baseline it was judge-2025")
+    assert ran.found("warning", "model_moved", "small", "judge-2026", "judge-2025")
 
 
 def test_messages_are_an_input_that_a_task_may_append_to(project, model):
@@ -96,7 +101,7 @@ def test_the_tasks_own_calls_count_beside_those_of_the_arm(project, model):
 
     ran = project.record(also_embeds)
     assert ran.metric("tokens")["current_mean"] == 115
-    assert ran.says("16 model calls, 920 tokens, 2.00 in money")
+    assert spent(ran) == (16, 920, pytest.approx(2))
 
 
 def test_a_retried_task_is_no_dearer_in_the_cost_metrics(project, model, monkeypatch):

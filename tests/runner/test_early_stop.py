@@ -25,7 +25,9 @@ def ids(ran):
 
 @pytest.fixture
 def recorded(project):
-    project.record(knows(wrong=[1]), cases=questions(120), metrics=[metrics.exact_match()])
+    project.record_once(
+        __name__, knows(wrong=[1]), cases=questions(120), metrics=[metrics.exact_match()]
+    )
     return project
 
 
@@ -36,7 +38,7 @@ def test_the_candidate_stops_only_on_request(recorded):
     ran = recorded.check(counted(calls, wrong=HALF), early_stop=True)
     assert (ran.status, ran.verdict, ids(ran)) == (1, "regressed", ids(fast))
     assert len(calls) == ran.metric()["n"] <= 30
-    assert ran.says(f"stopped early, after {len(calls)} of 120 cases", "overstates")
+    assert ran.found("note", "stopped_early", str(len(calls)), "120")
     assert ran.gate["removed"] == []
 
 
@@ -57,7 +59,7 @@ def test_groups_run_whole(project):
     cases = [case | {"group": f"g{i % 40}"} for i, case in enumerate(questions(120))]
     project.record(knows(), cases=cases, metrics=[metrics.exact_match()], early_stop=True)
     ran = project.check(knows(wrong=range(100)))
-    assert ran.says("stopped early")
+    assert ran.found("note", "stopped_early")
     assert len(ids(ran)) == 3 * len({int(case[1:]) % 40 for case in ids(ran)}) >= 30
 
 
@@ -65,7 +67,7 @@ def test_a_pass_rests_on_every_case_and_a_small_drop_is_still_found(recorded):
     ran = recorded.check(knows(), early_stop=True)
     assert (ran.verdict, ran.metric()["n"]) == ("pass", 120)
     ran = recorded.check(knows(wrong=range(8)))
-    assert (ran.verdict, ran.metric()["n"], ran.says("stopped")) == ("regressed", 120, False)
+    assert (ran.verdict, ran.metric()["n"], ran.findings("stopped_early")) == ("regressed", 120, [])
 
 
 def test_errors_alone_do_not_stop_a_run_as_regressed(recorded):
@@ -81,7 +83,7 @@ def test_a_judge_that_broke_is_invalid_and_no_plain_drop(recorded):
     recorded.record(metrics=[judge], early_stop=True)
     working = False
     ran = recorded.check()
-    assert (ran.verdict, ran.says("judge is dead")) == ("invalid", True)
+    assert (ran.verdict, ran.found("invalid", "dead", metrics=["judge"])) == ("invalid", True)
 
 
 def test_a_control_stops_by_default_and_recording_runs_everything(recorded):
@@ -89,7 +91,7 @@ def test_a_control_stops_by_default_and_recording_runs_everything(recorded):
     recorded.gate(counted(calls, wrong=[1]), controls=[controls.drop_contexts()])
     ran = recorded.check()
     assert (ran.verdict, ran.control["outcome"], len(calls)) == ("pass", "detected", 130)
-    assert ran.says("stopped early, which overstates")
+    assert (ran.control["stopped_early"], ran.found("note", "control", "early")) == (True, True)
     assert recorded.check(early_stop=False).control["targets"][0]["n"] == 120
     calls.clear()
     recorded.gate(counted(calls, wrong=HALF), early_stop=True)

@@ -1,5 +1,6 @@
 """`executor=`: what can go wrong there. test_shards_exact.py holds its results to one process's."""
 
+import itertools
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
@@ -18,13 +19,14 @@ def threads(project):
 
 
 def test_the_pool_sets_how_many_run_at_once(project, threads):
-    together = threading.Barrier(4, timeout=30)
+    together, calls = threading.Barrier(4, timeout=30), itertools.count()
 
     async def task(case):
-        together.wait()
+        if next(calls) >= 5:  # the first five show that the wiring is sound
+            together.wait()
         return case.expected
 
-    assert project.record(task).metric()["current_mean"] == 1
+    assert project.record(task, cases=questions(13)).metric()["current_mean"] == 1
 
 
 def test_transport_errors_are_retried_and_others_are_not(project, threads, monkeypatch):
@@ -39,7 +41,8 @@ def test_transport_errors_are_retried_and_others_are_not(project, threads, monke
 
     ran = project.record(task)
     assert (calls.count("q02"), calls.count("q05"), ran.gate["errors"]) == (2, 1, 1)
-    assert ran.says("ValueError: cannot handle q05", "in task")
+    assert ran.found("warning", "task_errors", "ValueError: cannot handle q05")
+    assert ran.says("in task")
 
 
 def test_a_hung_case_times_out_alone(project, threads):
@@ -48,13 +51,16 @@ def test_a_hung_case_times_out_alone(project, threads):
         lambda case: (case.id != "q03" or released.wait(30)) and case.expected, timeout=0.5
     )
     released.set()
-    assert (ran.gate["errors"], ran.says("q03: Timeout: no result after 0.5 s")) == (1, True)
+    assert (ran.gate["errors"], ran.found("warning", "task_errors", "q03", "0.5 s")) == (1, True)
 
 
 def test_chat_or_a_closed_pool_stops_the_gate_with_one_message(project, threads):
     project.record()
     ran = project.check(lambda case, arm: arm.chat(case.input))
-    assert (ran.verdict, ran.says("arm.chat does not work on an executor")) == ("invalid", True)
+    assert (ran.verdict, ran.found("invalid", "set_up", "arm.chat", "executor")) == (
+        "invalid",
+        True,
+    )
     threads.shutdown()
     ran = project.check(knows())
     assert (ran.verdict, ran.says("must stay open")) == ("invalid", True)

@@ -23,7 +23,9 @@ def bot(**faults):
 @pytest.fixture
 def recorded(project):
     task = bot(wrong=[0], raises=[1])
-    project.record(task, cases=questions(20), metrics=[grader(1, 1.0)], store_outputs="full")
+    project.record_once(
+        __name__, task, cases=questions(20), metrics=[grader(1, 1.0)], store_outputs="full"
+    )
     return project
 
 
@@ -32,7 +34,7 @@ def test_a_stricter_metric_is_no_drop_and_still_finds_one(recorded):
     ran = recorded.check(metrics=[grader(2, 0.5)])
     assert (ran.verdict, ran.metric("grade")["delta"]) == ("pass", 0)
     assert ran.metric("grade")["baseline_mean"] == pytest.approx(0.45)
-    assert ran.says("scored again for grade", "--evalgate-update")
+    assert ran.found("warning", "rescored", "--evalgate-update", metrics=["grade"])
     assert recorded.check(bot(wrong=range(12))).verdict == "regressed"
     assert recorded.baseline.read_bytes() == before
 
@@ -52,7 +54,10 @@ def test_a_new_metric_is_compared_at_once_and_edited_cases_are_left_out(recorded
 def test_text_alone_is_not_scored_again(recorded):
     recorded.record(store_outputs="text")
     ran = recorded.check(metrics=[grader(2, 0.5)])
-    assert (ran.verdict, ran.says("grade has changed")) == ("invalid", True)
+    assert (ran.verdict, ran.found("invalid", "metric_changed", metrics=["grade"])) == (
+        "invalid",
+        True,
+    )
 
 
 def test_a_metric_that_fails_on_the_old_outputs_is_invalid(recorded):
@@ -61,7 +66,7 @@ def test_a_metric_that_fails_on_the_old_outputs_is_invalid(recorded):
         return output.meta["new"] and output.text == case.expected
 
     ran = recorded.check(lambda case: Output(case.expected, meta={"new": 1}), metrics=[grade])
-    assert (ran.verdict, ran.says("failed on the baseline's stored outputs")) == ("invalid", True)
+    assert (ran.verdict, ran.found("warning", "rescoring_failed")) == ("invalid", True)
 
 
 def test_a_new_judge_judges_an_unchanged_output_once(project, server, monkeypatch):  # noqa: F811
@@ -70,6 +75,6 @@ def test_a_new_judge_judges_an_unchanged_output_once(project, server, monkeypatc
     project.record(bot(wrong=[0]), cases=questions(10), metrics=listed, store_outputs="full")
     monkeypatch.setenv("EVALGATE_JUDGE_MODEL", "better")
     spent = project.check(bot(wrong=range(8)), budget={"calls": 3})
-    assert (spent.verdict, spent.says("scored again")) == ("invalid", False)
+    assert (spent.verdict, spent.findings("rescored")) == ("invalid", [])
     assert project.check(budget={}).verdict == "regressed"
     assert [request["model"] for request in server.requests].count("better") == 10 + 7

@@ -39,7 +39,7 @@ def commit(folder):
 
 @pytest.fixture
 def recorded(project):
-    project.record(Bot(), cases=questions(20), metrics=[metrics.exact_match()])
+    project.record_once(__name__, Bot(), cases=questions(20), metrics=[metrics.exact_match()])
     return project
 
 
@@ -59,9 +59,9 @@ def test_after_an_outage_only_the_errored_cases_run(recorded):
     assert recorded.check(Bot(ValueError("down"))).verdict == "invalid"
     ran, calls = resume(recorded)
     assert (ran.verdict, calls) == ("pass", [f"q{i}" for i in range(12, 20)])
-    assert ran.says("12 outputs came from the earlier run")
+    assert ran.found("note", "resumed", "12")
     ran, calls = resume(recorded)
-    assert (len(calls), ran.says("no interrupted run")) == (20, True)
+    assert (len(calls), ran.found("note", "not_resumed")) == (20, True)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
@@ -175,8 +175,7 @@ def test_any_edit_runs_every_case_again(recorded, in_git, edited):
     for name in edited:
         EDITS[name](recorded.root)
     ran, calls = resume(recorded)
-    assert (len(calls), ran.says("every case was run again")) == (20, True)
-    assert ran.says("Changed since", *edited)
+    assert (len(calls), ran.found("warning", "not_resumed", *edited)) == (20, True)
 
 
 def test_a_commit_or_an_edit_elsewhere_in_the_repository_counts(recorded):
@@ -188,10 +187,10 @@ def test_a_commit_or_an_edit_elsewhere_in_the_repository_counts(recorded):
     assert len(resume(recorded)[1]) == 8
     interrupt(recorded)
     (top / "library.py").write_text("A = 2")
-    assert resume(recorded)[0].says("Changed since: ../library.py")
+    assert resume(recorded)[0].found("warning", "not_resumed", "../library.py")
     interrupt(recorded)
     git(top, "commit", "--allow-empty", "-m", "more")
-    assert resume(recorded)[0].says("Changed since: the commit")
+    assert resume(recorded)[0].found("warning", "not_resumed", "commit")
 
 
 def test_a_project_that_its_repository_ignores_is_still_watched(recorded):
@@ -199,7 +198,7 @@ def test_a_project_that_its_repository_ignores_is_still_watched(recorded):
     commit(recorded.root.parent)
     interrupt(recorded)
     recorded.write("bot.py", "")
-    assert resume(recorded)[0].says("Changed since: bot.py")
+    assert resume(recorded)[0].found("warning", "not_resumed", "bot.py")
 
 
 def test_another_config_counts_and_a_file_that_the_run_wrote_does_not(recorded):
@@ -211,7 +210,7 @@ def test_another_config_counts_and_a_file_that_the_run_wrote_does_not(recorded):
     assert len(resume(recorded)[1]) == 8
     interrupt(recorded)
     recorded._live.settings["config"] = {"model": "other"}
-    assert resume(recorded)[0].says("Changed since: the gate's cases or config")
+    assert resume(recorded)[0].found("warning", "not_resumed", "config")
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ PATIENCE = 20  # seconds; only a failing test waits this long
 @pytest.fixture
 def recorded(project, monkeypatch):
     monkeypatch.setattr("pytest_evalgate.llm.retry.FIRST_WAIT", 0)
-    project.record(knows(), cases=questions(40), metrics=[metrics.exact_match()])
+    project.record_once(__name__, knows(), cases=questions(40), metrics=[metrics.exact_match()])
     return project
 
 
@@ -81,7 +81,7 @@ def test_a_case_that_hangs_scores_worst_and_the_rest_run(recorded, kind):
     ran = recorded.check(sync_task if kind == "sync" else async_task, timeout=0.5)
     release.set()
     assert (ran.metric()["n"], ran.metric()["current_mean"], calls["q03"]) == (40, 39 / 40, 1)
-    assert ran.says("q03", "0.5 s")
+    assert ran.found("warning", "task_errors", "q03", "0.5 s")
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_an_outage_is_invalid_not_regressed(recorded, error):
 
     ran = recorded.check(down, floors={"exact_match": 0.9}, max_broken=0)
     assert (ran.status, ran.verdict) == (1, "invalid")
-    assert ran.says(type(error).__name__)
+    assert ran.found("invalid", "task_errors", type(error).__name__)
     assert "REGRESSED" not in ran.report
     assert len(calls) <= 40
     before = recorded.baseline.read_bytes()

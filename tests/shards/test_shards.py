@@ -34,7 +34,9 @@ def merge(project, *parts):
 
 @pytest.fixture
 def recorded(project):
-    project.record(knows(wrong=[0]), cases=questions(20), metrics=[metrics.exact_match()])
+    project.record_once(
+        __name__, knows(wrong=[0]), cases=questions(20), metrics=[metrics.exact_match()]
+    )
     return project
 
 
@@ -42,7 +44,7 @@ def test_a_shard_gives_no_verdict_and_the_merge_does(recorded):
     recorded.gate(knows(wrong=range(12)))
     part = recorded.run("--evalgate", "--evalgate-shard=1/2")
     assert (part.status, part.verdict) == (0, "invalid")
-    assert part.says("no verdict", "evalgate merge")
+    assert part.found("invalid", "shard", "evalgate merge")
     merged = merge(recorded, *shards(recorded, 2)[::-1])
     assert (merged.status, merged.verdict, merged.metric()["n"]) == (1, "regressed", 20)
 
@@ -62,14 +64,14 @@ def test_a_missing_doubled_or_foreign_shard_is_invalid(recorded):
     recorded.run("--evalgate", f"--evalgate-json={whole}", json=False)
     thirds = shards(recorded, 3)
     for parts, why in [
-        ([first], "shard 2/2 is missing"),
-        ([first, second, first], "shard 1/2 is there twice"),
-        ([first, thirds[1]], "different runs"),
-        ([first, second, whole], "no shard"),
+        ([first], ["2/2", "missing"]),
+        ([first, second, first], ["1/2", "twice"]),
+        ([first, thirds[1]], ["different runs"]),
+        ([first, second, whole], ["no shard"]),
     ]:
         merged = merge(recorded, *parts)
         assert (merged.status, merged.verdict) == (3, "invalid")
-        assert merged.says(why)
+        assert merged.found("invalid", "shards_mismatch", *why)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +87,9 @@ def test_a_missing_doubled_or_foreign_shard_is_invalid(recorded):
 def test_a_shard_of_another_gate_setting_is_foreign(recorded, change):
     first = shards(recorded, 2)[0].rename(recorded.root.parent / "earlier.json")
     recorded.gate(**change)
-    assert merge(recorded, first, shards(recorded, 2)[1]).says("INVALID", "different runs")
+    merged = merge(recorded, first, shards(recorded, 2)[1])
+    assert merged.verdict == "invalid"
+    assert merged.found("invalid", "shards_mismatch", "different runs")
 
 
 def test_more_shards_than_cases(project):
@@ -123,7 +127,7 @@ def test_a_drop_in_merged_shards_can_be_accepted(recorded):
 def test_a_shard_that_spent_its_budget_makes_the_merge_invalid(recorded):
     recorded.gate(budget={"seconds": 0})
     merged = merge(recorded, *shards(recorded, 2))
-    assert (merged.status, merged.says("budget is spent")) == (3, True)
+    assert (merged.status, merged.found("invalid", "budget")) == (3, True)
 
 
 def test_a_file_that_is_no_result_is_bad_input(recorded):

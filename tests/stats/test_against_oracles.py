@@ -1,6 +1,7 @@
 """Our closed forms against scipy.stats, statsmodels and textbook matrix algebra."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -42,7 +43,7 @@ def test_the_gate_corrects_as_holm_does(seed, metrics):
     ours = gate(before, after).metrics
     rejected, adjusted, *_ = multipletests([m.p_value for m in ours], method="holm")
     assert [m.p_adjusted for m in ours] == approx(list(adjusted))
-    assert [m.status != "no_change" for m in ours] == list(rejected)
+    assert [m.status != "no_change" and m.p_capped is None for m in ours] == list(rejected)
 
 
 @given(st.integers(0, 300), st.integers(0, 300))
@@ -79,31 +80,48 @@ def test_equal_groups_agree_with_statsmodels(seed, groups, size):
     assert (ours.se, ours.df, ours.p_value) == approx((fit.bse[0], groups - 1, fit.pvalues[0]))
 
 
+def smallest_slip(estimate, alpha, min_effect_size):
+    variance, design_effect = power.spread_of(estimate)
+    return power.Forecast(
+        n=estimate.n,
+        df=estimate.df,
+        variance=variance,
+        chance=variance,
+        design_effect=design_effect,
+        room=math.inf,
+        break_size=None,
+        alpha=alpha,
+        min_effect_size=min_effect_size,
+        min_delta=0,
+    ).smallest_drop()
+
+
 @pytest.mark.parametrize(("n", "alpha"), [(8, 0.05), (30, 0.05), (30, 0.01), (200, 0.05)])
 def test_the_smallest_visible_drop_has_80_percent_power(n, alpha):
     estimate = paired.paired_mean(np.random.default_rng(n).normal(size=n), alone(n))
-    size = power.detectable_change(estimate, alpha, 0.1) / estimate.sd
+    size = smallest_slip(estimate, alpha, 0.1) / estimate.sd
     assert TTestPower().power(size, n, alpha / 2, alternative="larger") == approx(0.8, abs=1e-4)
 
 
 def test_in_a_large_set_the_dz_bar_sets_the_smallest_visible_drop():
     rng, n = np.random.default_rng(0), 3000
-    drop = power.detectable_change(paired.paired_mean(rng.normal(size=n), alone(n)), 0.05, 0.1)
+    drop = smallest_slip(paired.paired_mean(rng.normal(size=n), alone(n)), 0.05, 0.1)
     runs = rng.normal(drop, 1, size=(1000, n))
     assert np.mean(runs.mean(axis=1) / runs.std(axis=1, ddof=1) > 0.1) == approx(0.8, abs=0.05)
 
 
-@pytest.mark.parametrize("n", [5, 10, 30, 100, 1000])
+@pytest.mark.parametrize("n", [10, 30, 100, 1000])
 @pytest.mark.parametrize("test", ["t", "mcnemar"])
-def test_with_no_spread_it_is_the_share_of_cases_that_must_break(n, test):
-    before = np.r_[0.0, np.ones(n)]
-    needed = round(gate(before, before, test=test).metric("score").mde * (n + 1))
+def test_with_no_noise_it_is_the_chance_of_breaking_that_is_caught_4_times_in_5(n, test):
+    before = np.ones(n)
 
-    def verdict(broken):
-        return gate(before, np.r_[np.zeros(broken + 1), np.ones(n - broken)], test=test).verdict
+    def blocked(broken):
+        after = np.r_[np.zeros(broken), np.ones(n - broken)]
+        return gate(before, after, test=test).verdict == "regressed"
 
-    assert verdict(needed - 1) == "pass"
-    assert needed > n or verdict(needed) == "regressed"
+    needed = next(filter(blocked, range(1, n + 1)))
+    chance = gate(before, before, test=test).metric("score").mde
+    assert 0.7 < stats.binom.sf(needed - 1, n, chance) < (0.9 if n > 10 else 0.95)
 
 
 @pytest.mark.parametrize("size", [0.2, 0.5, 1.0])
@@ -170,7 +188,7 @@ def test_permutation_p_for_many_cases_is_the_hypergeometric_tail():
 @pytest.mark.parametrize("alpha", [1e-4, 1e-6])
 def test_two_groups_at_a_tiny_alpha_still_have_a_detectable_change(alpha):
     estimate = paired.paired_mean(np.array([0.0, 2.0]), np.array([0, 1]))
-    change = power.detectable_change(estimate, alpha, 0)
+    change = smallest_slip(estimate, alpha, 0)
     rng = np.random.default_rng(0)
     t = rng.normal(change / estimate.se, 1, 20_000) / np.abs(rng.normal(size=20_000))
     assert np.mean(t > stats.t.isf(alpha / 2, 1)) == approx(0.8, abs=0.01)

@@ -126,8 +126,10 @@ def test_stored_shards_still_merge(released):
     merged = merge(released, "results/red_part_1.json", "results/red_part_2.json")
     then = strict_json(FIRST / "project/results/merged.json")["gates"][0]
     assert merged.status == 1
-    for part in ("verdict", "metrics", "controls", "broken", "runs"):
+    for part in ("verdict", "controls", "broken", "runs"):
         assert lost(merged.gate[part], then[part]) == []
+    # That release's figure was too small to be caught 4 times in 5.
+    assert lost(merged.gate["metrics"], then["metrics"]) == ["/0/mde", "/1/mde"]
     recorded = merge(released, "results/recording_part_1.json", "results/recording_part_2.json")
     assert (recorded.status, recorded.gate["recorded"]) == (0, True)
 
