@@ -155,7 +155,7 @@ class Client:
             model=request["model"],
             input_tokens=reply.input_tokens,
             output_tokens=reply.output_tokens,
-            cached=reply.cached,
+            replayed=reply.cached,
             seconds=reply.seconds,
         )
         self._meter.add(call)

@@ -69,7 +69,7 @@ class Meter:
         with self._lock:
             self.calls.append(call)
             running.model_calls.append(call)
-            if call.cached:
+            if call.replayed:
                 return
             if cost is None:
                 self._cannot_price(call.model)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -14,23 +14,35 @@ CANDIDATE = "candidate"  # the arm that runs the system as it stands
 class ModelCall:
     """One request to a model, whoever made it and however the gate heard of it."""
 
+    OMITS_DEFAULTS = True  # in JSON, where there are some for each case
+
     role: Role = "task"
     arm: str = CANDIDATE
     model: str | None = None  # as it was asked for, which is how `prices` names it
+    served_as: str | None = None  # as the API reported it
+    provider: str | None = None  # as genai-prices names it, where the address tells
+    api: str | None = None  # whose format `request` has, such as "openai.chat"
+    request: Any = None  # its JSON body; only a hash of that in a file that may hold no prompt
+    reply: str | None = None  # its text
+    tool_calls: Sequence[Any] = ()  # that the reply asks for: {"name": ..., "arguments": ...}
     input_tokens: int | None = None
     output_tokens: int | None = None
     total_tokens: int | None = None
+    # The parts of those that have a price of their own, such as "cache_read_tokens".
+    token_details: Mapping[str, int] = field(default_factory=dict)
     cost: float | None = None  # where the provider, the task or the meter has priced it
-    cached: bool = False
-    seconds: float = 0.0  # its first latency, also when cached
+    replayed: bool = False  # from the replies file or the cache, so it was not paid for
+    seconds: float = 0.0  # its first latency, also when replayed
 
     @property
     def usage(self) -> dict[str, Any]:
         """As it stands in `Output.usage`."""
+        known = {"provider": self.provider, "token_details": dict(self.token_details)}
         return {
             "model": self.model,
             "input_tokens": self.input_tokens,
             "output_tokens": self.output_tokens,
+            **{name: value for name, value in known.items() if value},
         }
 
 
@@ -81,7 +93,7 @@ class Spend:
 
     @classmethod
     def of(cls, calls: Sequence[ModelCall]) -> Self:
-        paid = [call for call in calls if not call.cached]
+        paid = [call for call in calls if not call.replayed]
         priced = [call.cost for call in paid if call.cost is not None]
         counts = [(call.input_tokens, call.output_tokens, call.total_tokens) for call in paid]
         return cls(

@@ -162,7 +162,7 @@ def _own_copy(case: Case) -> Case:
 def _finished(case: Case, call: RunningCall, trace: Trace, value: Any, started: float) -> TaskCall:
     seconds, seen = time.perf_counter() - started, []
     for made in call.model_calls:
-        seconds += made.seconds if made.cached else 0.0  # a cached reply keeps its first latency
+        seconds += made.seconds if made.replayed else 0.0  # a cached reply keeps its first latency
         seen.append(made.usage)
     if isinstance(value, str):
         said = without_reasoning(value)

@@ -41,7 +41,7 @@ def test_identical_concurrent_requests_are_paid_once(server, start):
     assert spend(services).money == pytest.approx(0.0003)
     control = RunningCall("control")
     assert as_part_of(control, ask, services) is as_part_of(control, ask, services) is True
-    assert [(call.arm, call.cached) for call in control.model_calls] == [("control", True)]
+    assert [(call.arm, call.replayed) for call in control.model_calls] == [("control", True)]
     assert (spend(services).calls, spend(services).cached) == (1, 1)
 
 
