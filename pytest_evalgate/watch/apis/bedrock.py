@@ -108,7 +108,7 @@ class InvokeAnthropic(Messages):
 
 
 class Invoke(Converse):
-    """Any other maker's body. Bedrock counts the tokens, and the text is in a usual place or none."""
+    """Any other maker's body. Bedrock counts its tokens. Text is sought in the usual places."""
 
     api = "bedrock.invoke"
 

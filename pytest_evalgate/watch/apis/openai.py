@@ -1,4 +1,4 @@
-"""OpenAI's chat, completions and embeddings APIs, as Azure and compatible servers speak them too."""
+"""OpenAI's chat, completions and embeddings APIs, also on Azure and compatible servers."""
 
 import re
 from collections.abc import Mapping

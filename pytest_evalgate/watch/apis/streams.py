@@ -1,4 +1,4 @@
-"""The ways in which a reply is cut into JSON events. An event that is still arriving is left out."""
+"""The ways in which a reply is cut into JSON events. One that is still arriving is left out."""
 
 import json
 import re
