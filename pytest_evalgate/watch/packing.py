@@ -61,7 +61,9 @@ def pack(values: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
     """The values with references in them, and the shared values by name."""
     trees, shared = _Trees(), dict[str, Any]()
     roots = [trees.of(value) for value in values]
-    return [_spelled(root, shared) for root in roots], shared
+    for root in roots:
+        root.uses += 1
+    return [_written(root, shared) for root in roots], shared
 
 
 class _Trees:
@@ -118,7 +120,9 @@ class _Trees:
         for level in range(coarsest, len(_CUTS)):
             cut, whole = _CUTS[level]
             if len(text) > whole and len(found := cut.split(text)) > 1:
-                pieces = map(str.__add__, found[::2], [*found[1::2], ""])
+                # A passage's line break stays apart from it, since the last passage has none.
+                apart = level < 2 and len(text) > 100 * (len(found) // 2)
+                pieces = found if apart else map(str.__add__, found[::2], [*found[1::2], ""])
                 node = self._joined([self._text(p, level + 1) for p in pieces if p])
                 break
         else:

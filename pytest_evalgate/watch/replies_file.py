@@ -114,7 +114,7 @@ def _unpacked(packed: Any, unpacker: Unpacker) -> tuple[Calls, int]:
     calls, size = unpacker.unpack(packed)
     if size > MAX_CASE or type(calls) is not list or any(type(c) is not dict for c in calls):
         raise ValueError("not a case's calls")
-    return calls, size
+    return [dict(call) for call in calls], size
 
 
 def _agree(versions: Sequence[tuple[Calls, int]], unpacker: Unpacker) -> bool:
