@@ -2,7 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
+
+GAP = "…"  # stands where the cases differ
+
+Reach = Literal["all", "some", "few"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -12,4 +16,12 @@ class Prompt:
     OMITS_DEFAULTS = True
 
     model: str | None = None
+    model_only: bool = False  # embeddings, or an API whose requests can't be read
+    reach: Reach = "all"  # the cases that make it: nine in ten, at least five, or fewer
+    # Then each text between gaps is "HASH:LENGTH", and each tool or long setting is "#HASH".
+    hashed: bool = False
     sampling: Mapping[str, Any] = field(default_factory=dict)
+    # None where one case alone made the request, so that its own text can't be told apart.
+    system: str | None = ""
+    template: str | None = ""  # of the user's and the assistant's messages
+    tools: Mapping[str, Any] = field(default_factory=dict)  # each definition, by its name
