@@ -187,8 +187,13 @@ class _Handler(BaseHTTPRequestHandler):
         if not self._replying:  # else the app sees its reply cut off, as it would have
             error = {"message": f"evalgate's proxy: {problem}", "type": "evalgate_proxy_error"}
             headers = {"content-type": "application/json", "connection": "close"}
-            with suppress(_AppLeft):
+            with suppress(_AppLeft, OSError):
                 self._give(Response(status, headers, json.dumps({"error": error}).encode()))
+                # Closing on an app that is still sending would lose it the message.
+                self.connection.shutdown(socket.SHUT_WR)
+                self.connection.settimeout(5)
+                while self.connection.recv(2**16):
+                    pass
 
     def _check(self) -> None:
         target, base = self.requestline.split()[1], self.server.base  # `path` has lost any "//"

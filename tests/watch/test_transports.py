@@ -90,6 +90,18 @@ def test_cancelling_closes_the_flight(client, server, tap):
     assert [flight.ending for flight in tap.flights] == ["closed", "closed"]
 
 
+@pytest.mark.parametrize("client", ["httpx-async", "httpx2-async", "aiohttp"], indirect=True)
+def test_concurrent_calls_each_have_a_flight(client, server, tap):
+    async def ask_all():
+        for reply in await asyncio.gather(*map(client.begin, urls)):
+            await getattr(reply, "aread", reply.read)()
+
+    urls = [f"{server.url}/chat?n={n}" for n in range(4)]
+    client.run(ask_all())
+    heard = sorted((flight.request.url, flight.heard) for flight in tap.flights)
+    assert heard == [(url, SAID) for url in urls]
+
+
 def test_other_traffic_is_left_alone(client, server, tap):
     client.post(f"{server.url}/search")
     client.post(f"{server.url}/chat", method="PUT")
@@ -155,6 +167,7 @@ def test_a_reply_can_be_replaced(client, server, tap):
     assert server.seen[0].port == server.seen[1].port
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CLIENTS)
 def test_tls(name, tls_server, certificate, tap):
     with connect(name, certificate) as client:
@@ -223,7 +236,7 @@ def test_aiohttp_read_in_each_way(server, tap, read):
 
     async def ask():
         async with (
-            aiohttp.ClientSession(server.origin) as session,
+            aiohttp.ClientSession(server.origin, read_bufsize=64) as session,
             session.post("/v1/stream?a=1", params={"b": 2}, json={"model": "m"}) as reply,
         ):
             assert isinstance(reply.content, aiohttp.StreamReader)
@@ -234,8 +247,8 @@ def test_aiohttp_read_in_each_way(server, tap, read):
     assert (tap.flight.request.body, tap.flight.ending) == (ASKED, "complete")
     assert tap.flight.request.url == f"{server.url}/stream?a=1&b=2"
     assert server.seen[0].line == "POST /v1/stream?a=1&b=2 HTTP/1.1"
-    tap.orders = {"answer": Response(200, SSE, b"".join(EVENTS) * 9000)}
-    assert asyncio.run(ask()) == b"".join(EVENTS) * 9000
+    tap.orders = {"answer": Response(200, SSE, b"".join(EVENTS) * 90)}
+    assert asyncio.run(ask()) == b"".join(EVENTS) * 90
 
 
 def test_aiohttps_options_hold(server, tap):

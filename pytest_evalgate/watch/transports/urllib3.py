@@ -10,15 +10,17 @@ from typing import Any
 from pytest_evalgate.watch.transports import flow, framing
 from pytest_evalgate.watch.wire import Flight, Request, Response, Tap
 
-_LEADING = ("method", "url", "body", "headers", "retries", "redirect", "assert_same_host")
+# OpenTelemetry passes them all by position.
+_PARAMETERS = """method url body headers retries redirect assert_same_host timeout pool_timeout
+release_conn chunked body_pos preload_content decode_content"""
 
 
 def send(urllib3: Any, tap: Tap, method: Any, pool: Any, args: Any, kwargs: Any) -> Any:
-    given = dict(zip(_LEADING, args, strict=False)) | kwargs
+    given = dict(zip(_PARAMETERS.split(), args, strict=False)) | kwargs
     if str(given.get("method")).upper() == "POST":
         url = _whole_url(pool, given.get("url", ""))
         if flow.wanted(tap, url):
-            return flow.fly(tap, _Call(urllib3, method, pool, url, given, (args, kwargs)))
+            return flow.fly(tap, _Call(urllib3, method, pool, url, given))
     return method(*args, **kwargs)
 
 
@@ -31,11 +33,8 @@ def _whole_url(pool: Any, target: str) -> str:
 
 
 class _Call:
-    def __init__(
-        self, urllib3: Any, method: Any, pool: Any, url: str, given: dict[str, Any], raw: Any
-    ) -> None:
+    def __init__(self, urllib3: Any, method: Any, pool: Any, url: str, given: Any) -> None:
         self._urllib3, self._method, self._url, self._given = urllib3, method, url, given
-        self._args, self._kwargs = raw
         self._headers = pool.headers if given.get("headers") is None else given["headers"]
         self._preloads = given.get("preload_content", True)
         self._decodes = given.get("decode_content", True)
@@ -48,14 +47,11 @@ class _Call:
 
     def send(self, body: bytes | None) -> Any:
         if body is None:
-            return self._method(*self._args, **self._kwargs)
+            return self._method(**self._given)
         headers = self._headers.copy()
         for name in [name for name in headers if name.lower() == "content-length"]:
             headers[name] = str(len(body))
-        new = {"body": body, "headers": headers}
-        names = _LEADING[: len(self._args)]
-        args = [new.pop(name, self._given[name]) for name in names]
-        return self._method(*args, *self._args[len(names) :], **self._kwargs | new)
+        return self._method(**self._given | {"body": body, "headers": headers})
 
     def status(self, reply: Any) -> int:
         return int(reply.status)
@@ -66,7 +62,7 @@ class _Call:
         return flow.whole(reply.status, self._headers_of(reply), body or b"")
 
     def follow(self, reply: Any, flight: Flight) -> None:
-        if self._preloads:
+        if self._preloads or not isinstance(reply, self._urllib3.HTTPResponse):  # or vcrpy's own
             flow.arrived(flight, reply.status, self._headers_of(reply), reply.data or b"")
             return
         flight.started(reply.status, self._headers_of(reply))
