@@ -140,9 +140,8 @@ def test_a_library_is_wrapped_when_the_app_imports_it_and_not_before(server):
 def test_a_mock_beneath_us_is_watched(server):
     import httpx
 
-    mocked = mock.patch.object(
-        httpx.HTTPTransport, "handle_request", lambda *_: httpx.Response(200, content=b"mock")
-    )
+    reply = httpx.Response(200, content=b"mock")
+    mocked = mock.patch.object(httpx.HTTPTransport, "handle_request", return_value=reply)
     with mocked, hooks.attached(tap := FakeTap()), connect("httpx") as client:
         assert client.post(f"{server.url}/chat").body == b"mock"
     assert (tap.flight.heard, tap.flight.ending) == (b"mock", "complete")
