@@ -36,6 +36,7 @@ from pytest_evalgate.watch.differences import (
 
 MOST_KINDS = 12
 _SAMPLE = 200  # cases
+_LEAST_SAMPLE, _MOST_TEXT = 16, 5_000_000  # with long prompts, fewer cases and so many characters
 _MOST_ROUTES = 8  # more openings than this are retrieved text, not a router's prompts
 _ENOUGH = 4  # cases, to take text that they all have for new text in the template
 _SHOW_WORDS = 'Record with replay=True or store_outputs="full" to see the words.'
@@ -92,7 +93,10 @@ def _requests(
     calls: Mapping[str, Sequence[ModelCall]], inputs: Mapping[str, Any]
 ) -> Iterator[_Request]:
     """Those of a sample of the cases, less those that only carry a conversation on."""
-    for case in heapq.nsmallest(_SAMPLE, (case for case in calls if calls[case]), key=digest):
+    sample, read = heapq.nsmallest(_SAMPLE, filter(calls.get, calls), key=digest), 0
+    for n, case in enumerate(sample):
+        if n >= _LEAST_SAMPLE and read > _MOST_TEXT:
+            return
         given = to_jsonable(inputs.get(case, case))
         known, earlier = set(_texts_in(given)), list[tuple[str | None, Asked]]()
         for call in calls[case]:
@@ -101,6 +105,7 @@ def _requests(
             now = asked(api, call.request) if readable else Asked([], {}, {})
             if not any(model == call.model and _carries_on(was, now) for model, was in earlier):
                 earlier.append((call.model, now))
+                read += sum(len(turn.text) for turn in now.turns)
                 own = sorted(known - {""}, key=lambda text: (-len(text), text))
                 yield _Request(
                     case=case,

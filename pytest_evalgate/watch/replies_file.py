@@ -69,9 +69,9 @@ def from_lines(lines: Iterable[str], *, path: Path = Path("the replies file")) -
             first = first or number
             room += MAX_BUILT_PER_CHARACTER * len(line)
             match _parsed(line):
-                case {"case": str(case_id), "calls": calls} if _intact(line):
+                case {"case": str(case_id), "calls": calls}:
                     cases.setdefault(case_id, {})[number] = calls
-                case {"shared": str(name), "is": value} if _intact(line):
+                case {"shared": str(name), "is": value}:
                     shared[name] = value
                 case {"format": int(version)} as header if version >= 1:
                     check_format(header, FORMAT, line, path)
@@ -100,14 +100,20 @@ def _calls(versions: Mapping[int, Any], unpacker: Unpacker, lost: list[int]) -> 
 
 
 def _parsed(line: str) -> Any:
+    """None unless it is a header, or its checksum is right."""
     try:
-        return json.loads(line)
+        fields = json.loads(line)
+        if not isinstance(fields, dict):
+            return None
+        if "format" in fields:
+            return {"format": fields["format"]}
+        if line == _sealed(line.rpartition(',"sum":')[0]):
+            return fields
+        # A formatter may have changed its spaces and escapes, and nothing else.
+        stated = fields.pop("sum", None)
+        return fields if _line(fields).endswith(f',"sum":"{stated}"}}') else None
     except (ValueError, RecursionError):
         return None
-
-
-def _intact(line: str) -> bool:
-    return line == _sealed(line.rpartition(',"sum":')[0])
 
 
 def _unpacked(packed: Any, unpacker: Unpacker) -> tuple[Calls, int]:

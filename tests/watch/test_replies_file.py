@@ -202,6 +202,11 @@ def test_a_bom_crlf_and_blank_lines_are_no_damage():
     assert from_lines(text.splitlines(keepends=True)) == Read(cases)
 
 
+def test_other_spaces_and_escapes_are_no_damage():
+    cases = {**rag_cases(5), "z": [call("café\u2028")]}
+    assert from_lines(json.dumps(json.loads(line)) for line in to_lines("g", cases)) == Read(cases)
+
+
 def test_a_missing_header_is_reported_and_costs_nothing():
     cases = rag_cases(2)
     assert from_lines(to_lines("g", cases)[1:]) == Read(cases, Damage(1, False, 0))
