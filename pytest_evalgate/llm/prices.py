@@ -59,13 +59,20 @@ def _rates(name: str, provider: str | None) -> "ModelPrice | None":
         tries: list[tuple[str, str | None]] = [(name, provider), (bare, provider)]
     elif re.search(r":(latest|\d+(\.\d+)?b)", name):  # a tag of Ollama's, so it runs for free
         return None
+    elif re.match(r"[a-z]+\.[a-z]", bare):  # Bedrock's, such as "us.amazon.nova-lite-v1:0"
+        tries = [(bare, "aws"), (bare, None)]
     else:
         # A gateway's "groq/llama-3.3-70b", then names that tell their maker, then OpenAI's others.
         routed = [(name.partition("/")[2], name.partition("/")[0])] if prefix else []
         tries = [*routed, (name, None), (bare, None), (bare, "openai")]
     for model, seller in tries:
         try:
-            return _table().find_provider_model(model, None, seller, None)[1].get_prices(_WHEN)
+            rates = _table().find_provider_model(model, None, seller, None)[1].get_prices(_WHEN)
         except LookupError:
             continue
+        # A free model has no rates. One that is priced by the second would only seem free.
+        listed = [unit for unit, rate in vars(rates).items() if rate is not None]
+        return (
+            rates if not listed or "input_mtok" in listed or "requests_kcount" in listed else None
+        )
     return None

@@ -58,6 +58,7 @@ class Provider:
     """`answer(seen)` gives a text, a ToolCall, a list of them, or a Fault. Embeddings don't ask it.
 
     A word is a token. `embed_fault`, if set, is what a request for embeddings meets.
+    `raw_reply`, if set, is the body of every reply.
     """
 
     def __init__(self, answer=lambda seen: f"You said: {seen.user}"):
@@ -65,6 +66,7 @@ class Provider:
         self.gzip = False
         self.key = None
         self.embed_fault = None
+        self.raw_reply = None
         self.requests: list[Seen] = []
 
     def __enter__(self):
@@ -127,6 +129,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._error(seen, 401)
         if speak is None or not isinstance(body, dict):
             return self._error(seen, 400 if speak else 404)
+        if provider.raw_reply is not None:
+            return self._send(seen, 200, JSON, provider.raw_reply)
         answer = provider.embed_fault or "" if seen.inputs else provider.answer(seen)
         fault = answer if isinstance(answer, Fault) else None
         if fault and fault.garbage:

@@ -46,7 +46,8 @@ def recognise(url: str, body: bytes) -> ApiRequest | None:
     try:
         parts = urlsplit(url)
         path = unquote(parts.path).rstrip("/")
-        found = next(filter(None, (maker.recognise(path, fields) for maker in _MAKERS)), None)
+        guesses: list[ApiRequest | None] = [maker.recognise(path, fields) for maker in _MAKERS]
+        found = next(filter(None, guesses), None)
         if found is None or not is_shallow(fields):
             return None
         # Ollama's other routes serve the same free models, some under names that have a price.

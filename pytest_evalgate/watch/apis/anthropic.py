@@ -23,7 +23,10 @@ from pytest_evalgate.watch.apis.streams import Events, is_plain, server_sent
 
 PATHS = ("/messages", "rawPredict", "streamRawPredict")
 _VERTEX = re.compile(r"/publishers/anthropic/models/([^/]+):(?:rawPredict|streamRawPredict)$")
-_NOT_SAMPLING = ("model", "stream", "metadata", "container", "anthropic_version", "cache_control")
+_NOT_SAMPLING = (
+    *("model", "stream", "metadata", "container", "anthropic_version", "cache_control"),
+    *("diagnostics", "user_profile_id"),
+)
 
 
 def recognise(path: str, body: Json) -> ApiRequest | None:

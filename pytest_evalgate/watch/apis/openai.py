@@ -41,13 +41,18 @@ def recognise(path: str, body: Json) -> ApiRequest | None:
         kind = Chat
     elif path.endswith("/completions") and likely and isinstance(body.get("prompt"), str | list):
         kind = Completions
-    elif path.endswith("/responses") and likely and body.keys() & Responses.ASKS:
+    elif path.endswith("/responses") and _asks_for_response(model, body):
         kind = Responses
     elif path.endswith("/embeddings") and likely and isinstance(body.get("input"), str | list):
         kind = Embeddings
     else:
         return None
     return kind(body, model, body.get("stream") is True, vendor="azure" if deployment else None)
+
+
+def _asks_for_response(model: str | None, body: Json) -> bool:
+    continues = body.keys() & {"input", "previous_response_id", "conversation"}
+    return bool(model and continues) or "id" in obj(body.get("prompt"))  # a stored one has a model
 
 
 class Chat(ApiRequest):
@@ -63,7 +68,12 @@ class Chat(ApiRequest):
         return Asked(turns, tools, without(body, "messages", "functions", *NOT_SAMPLING))
 
     def _item_ids(self) -> list[Any]:
-        return [obj(message.get("audio")).get("id") for message in objs(self.body["messages"])]
+        return [obj(message.get("audio")).get("id") for message in objs(self.body.get("messages"))]
+
+    def _choices(self) -> int:
+        prompts = self.body.get("prompt")
+        several = isinstance(prompts, list) and sum(not isinstance(p, int) for p in prompts)
+        return (count(self.body.get("n")) or 1) * (several or 1)
 
     def _read(self, headers: Mapping[str, str], body: bytes) -> Said:
         plain = is_plain(body)
@@ -81,7 +91,7 @@ class Chat(ApiRequest):
             if (found := event.get("usage") or event.get("x_groq")) and (reasons or done):
                 usage = obj(found.get("usage", found))
         due = obj(self.body.get("stream_options")).get("include_usage") and not usage
-        finished = len(reasons) >= (count(self.body.get("n")) or 1) and not due
+        finished = len(reasons) >= self._choices() and not due
         return Said(
             whole=sound and bool(first) and (done or finished),
             text=_text(first),
@@ -99,11 +109,8 @@ class Completions(Chat):
     @staticmethod
     def asked(body: Mapping[str, Any]) -> Asked:
         prompt = body.get("prompt")
-        texts = filter(string, prompt if isinstance(prompt, list) else [prompt])
+        texts = filter(None, map(string, prompt if isinstance(prompt, list) else [prompt]))
         return Asked([Turn("user", t) for t in texts], {}, without(body, "prompt", *NOT_SAMPLING))
-
-    def _item_ids(self) -> list[Any]:
-        return []
 
     def _with_text(self, start: str) -> Json | None:
         prompt = self.body["prompt"]

@@ -93,7 +93,7 @@ class ApiRequest:
         return in_last_user_message(self.body, "messages", start)
 
     def inputs(self) -> list[Any]:
-        given = self.body.get(self.INPUTS)
+        given: Any = self.body.get(self.INPUTS)
         return list(given) if _is_batch(given) else [] if given is None else [given]
 
     def without_inputs(self) -> Json:

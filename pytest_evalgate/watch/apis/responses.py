@@ -26,7 +26,8 @@ from pytest_evalgate.watch.apis.streams import is_plain, server_sent
 NOT_SAMPLING = (
     *("model", "tools", "stream", "stream_options", "store", "background", "usage"),
     *("user", "metadata", "safety_identifier", "session_id", "trace"),
-    *("prompt_cache_key", "prompt_cache_retention", "previous_response_id", "conversation"),
+    *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"),
+    *("previous_response_id", "conversation", "background_options", "storage_routing"),
 )
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
 _CALLS = ("function_call", "custom_tool_call")
@@ -34,7 +35,6 @@ _CALLS = ("function_call", "custom_tool_call")
 
 class Responses(ApiRequest):
     api = "openai.responses"
-    ASKS = frozenset({"input", "prompt", "previous_response_id", "conversation"})
 
     @staticmethod
     def asked(body: Mapping[str, Any]) -> Asked:
