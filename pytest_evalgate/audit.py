@@ -524,11 +524,13 @@ class Sample:
         if self.capped is self.losses:
             return self.p
         least = 0.5 ** (len(self.groups) - 1)
-        if len(self.groups) < 30 or self.spread[3] < 0.8 * (len(self.groups) - 1):
+        uneven = self.spread[3] < 0.8 * (len(self.groups) - 1)
+        if len(self.groups) < 30 or uneven:
             sizes = sums([abs(loss) for loss in self.losses], self.groups)
             nets = zip(sums(self.losses, self.groups), sizes, strict=True)
             lost = Counter(net > 0 for net, size in nets if abs(net) > 1e-12 * size)
             least = mcnemar(lost[False], lost[True]) if lost[True] > lost[False] else 1.0
+            least *= 2 if uneven and lost[False] else 1
         return min(self.p, max(mean_p(*estimate(self.capped, self.groups)), least))
 
     @property

@@ -11,7 +11,7 @@ If the gate can't see that effect, its "no drop" means nothing. Every control ta
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from pytest_evalgate.records.case import Case, Output, acceptable_answers
 from pytest_evalgate.records.codec import as_text
@@ -27,6 +27,7 @@ __all__ = [
     "reverse_ranking",
     "swap_answers",
     "swap_contexts",
+    "swap_replies",
     "verbatim",
 ]
 
@@ -44,17 +45,28 @@ def _aimed(control: Control, targets: Targets, effect: float | None) -> Control:
 Source = str | Sequence[str] | None
 
 
-def gold_answer(*, targets: Targets = (), effect: float | None = None) -> Control:
-    """Put `[ORACLE FACT] {expected}` first in the contexts. The answers should get better."""
+def gold_answer(
+    *,
+    into: Literal["contexts", "prompt"] = "contexts",
+    targets: Targets = (),
+    effect: float | None = None,
+) -> Control:
+    """Put `[ORACLE FACT] {expected}` first in the contexts. The answers should get better.
+
+    With `into="prompt"` it goes into the last user message of the app's own requests.
+    """
+    if into not in ("contexts", "prompt"):
+        raise InputError(f'Control gold_answer: into is "contexts" or "prompt", not {into!r}.')
+    unsigned = " and a watched request that AWS has not signed" * (into == "prompt")
     plant = Intervention(
         change=_plant_answer,
         applies=_has_answer,
-        needs="an expected answer",
+        needs=f"an expected answer{unsigned}",
     )
     control = Control(
         name="gold_answer",
         expect="up",
-        hooks={"contexts": plant},
+        hooks={into: plant},
         plants_answer=True,
         does_not_show="that retrieval can find such text, is the only limit, "
         "or would help another model",
@@ -175,6 +187,20 @@ def reverse_ranking(*, targets: Targets = (), effect: float | None = None) -> Co
 def swap_answers(*, targets: Targets = (), effect: float | None = None) -> Control:
     """Score each case against another case's answer. This costs no task call."""
     return _aimed(_sabotage("swap_answers", {}, _other_answer), targets, effect)
+
+
+def swap_replies(*, targets: Targets = (), effect: float | None = None) -> Control:
+    """Run the app again on its model's own replies, but with another case's in place of the answer.
+
+    This costs no call of the app's model, and needs no `arm`.
+    """
+    borrowed = Intervention(
+        change=_borrowed,
+        needs="a watched reply that differs from another case's",
+        needs_partner=True,
+        moves=("answer", "tools"),
+    )
+    return _aimed(_sabotage("swap_replies", {"replies": borrowed}), targets, effect)
 
 
 def _nothing(case: Case, own: list[Any], other: list[Any]) -> list[Any]:

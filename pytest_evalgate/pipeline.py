@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_evalgate.baseline.file import FILE_PATTERN
+from pytest_evalgate.baseline.file import FILE_PATTERN, REPLIES_SUFFIX
 from pytest_evalgate.baseline.recording import (
     NOTHING_RECORDED,
     obstacles_to_recording,
@@ -35,7 +35,7 @@ from pytest_evalgate.llm.clients import ModelClients
 from pytest_evalgate.llm.meter import BudgetSpent
 from pytest_evalgate.records.case import Case, CaseSet, case_hash
 from pytest_evalgate.records.codec import digest
-from pytest_evalgate.records.control import Control
+from pytest_evalgate.records.control import WATCHED_HOOKS, Control
 from pytest_evalgate.records.cost import CANDIDATE, reported_calls
 from pytest_evalgate.records.errors import InputError, RunStopped
 from pytest_evalgate.records.metric import ANSWER_RATE
@@ -50,8 +50,8 @@ from pytest_evalgate.runner.journal import Journal
 from pytest_evalgate.runner.measure import bind_metric
 from pytest_evalgate.runner.probe import probe, swap_check
 from pytest_evalgate.runner.refusals import answer_rate_spec, calling_for_answer, own_detector
-from pytest_evalgate.runner.rescoring import rescored
-from pytest_evalgate.runner.score import Scored
+from pytest_evalgate.runner.rescoring import repriced, rescored
+from pytest_evalgate.runner.score import Scored, is_priced
 from pytest_evalgate.runner.task import Task
 from pytest_evalgate.runner.variants import ablation_cells, planned_cells, run_variants
 from pytest_evalgate.text.sanitize import Redact, redactor
@@ -161,8 +161,7 @@ def prepare(job: Job, case_set: CaseSet, scope: Scope, terms_hash: str = "") -> 
             root=job.root, settings=settings, metrics=metrics, use_cache=flags.use_cache
         )
         on_error.callback(clients.close)
-        if settings.attribution == "judge":
-            clients.judge  # noqa: B018 (a missing judge is an error now, not after the run)
+        on_error.callback(job.watcher.close)
         context = RunContext(
             job=replace(job, place=place),
             task=task,
@@ -171,11 +170,19 @@ def prepare(job: Job, case_set: CaseSet, scope: Scope, terms_hash: str = "") -> 
             ordered=ordered,
             hashes=hashes,
             run_hash=run_hash,
-            refusal_detector=own_detector(settings, clients),
-            metrics=[bind_metric(metric, clients) for metric in metrics],
+            refusal_detector=None,
+            metrics=metrics,
             clients=clients,
             journal=_journal(job, scope, run_hash, redact),
             redact=redact,
+        )
+        context = job.watcher.attach(context)
+        if settings.attribution == "judge":
+            clients.judge  # noqa: B018 (a missing judge is an error now, not after the run)
+        context = replace(
+            context,
+            refusal_detector=own_detector(settings, clients),
+            metrics=[bind_metric(metric, clients) for metric in context.metrics],
         )
         with clients.meter.timing(CANDIDATE):
             calling = yield from calling_for_answer(context)
@@ -188,7 +195,8 @@ def _journal(job: Job, scope: Scope, run_hash: str, redact: Redact) -> Journal:
     written = [Path(os.path.relpath(path, job.root)).as_posix() for path in job.flags.outputs]
 
     def is_baseline(file: Path) -> bool:
-        return file.is_relative_to(job.baseline_path.parent) and file.match(FILE_PATTERN)
+        ours = file.match(FILE_PATTERN) or file.name.endswith(REPLIES_SUFFIX)
+        return ours and file.is_relative_to(job.baseline_path.parent)
 
     tree = {
         name: state
@@ -211,8 +219,12 @@ def collect(context: RunContext, scope: Scope) -> Steps[Collected]:
         else References()
     )
     baseline, spent = stored.run if stored else None, None
-    if stored and stored.outputs == "full":
-        baseline, said, spent = yield from rescored(context, stored.run)
+    context.watcher.held_to(baseline)
+    if baseline and any(map(is_priced, context.metrics)):
+        baseline, anchor = repriced(context, baseline), anchor and repriced(context, anchor)
+        base = base and replace(base, run=base.run and repriced(context, base.run))
+    if baseline and stored and stored.outputs == "full":
+        baseline, said, spent = yield from rescored(context, baseline)
         findings = [*findings, *said]
     can_stop = None
     if baseline and job.stops == "all" and scope.stops_early:
@@ -242,9 +254,9 @@ def collect(context: RunContext, scope: Scope) -> Steps[Collected]:
     runs = replace(
         runs, candidate=replace(runs.candidate, models=models, strictness=job.strictness)
     )
-    return Collected(
-        runs, [*_run_findings(context, spent), *findings, *_column_findings(context, runs)], spent
-    )
+    runs, watched = context.watcher.summed_up(runs)
+    findings = [*_run_findings(context, spent), *watched, *findings]
+    return Collected(runs, [*findings, *_column_findings(context, runs)], spent)
 
 
 def _is_lost(context: RunContext, baseline: ArmRun | None, first: Scored) -> bool:
@@ -263,12 +275,13 @@ def _is_lost(context: RunContext, baseline: ArmRun | None, first: Scored) -> boo
 
 def _needs_arm(context: RunContext, control: Control) -> bool:
     """And will not get it."""
-    return not control.rewrite and context.task.ignores_arm
+    watched = any(hook in WATCHED_HOOKS for hook in control.hooks)
+    return not (control.rewrite or watched) and context.task.ignores_arm
 
 
 def _follow_ups(context: RunContext, so_far: Collected, scope: Scope) -> Steps[Collected]:
     runs, findings, spent = so_far
-    for policy in scope.follow_ups(context.job):
+    for policy in (context.watcher.follow_up, *scope.follow_ups(context.job)):
         while not spent and (request := policy(runs, context.settings)):
             runs, spent = yield from run_follow_up(context, runs, request)
     return Collected(runs, findings, spent)
@@ -336,7 +349,7 @@ def _run_findings(context: RunContext, spent: BudgetSpent | None) -> Iterator[Fi
     if spent:
         yield _budget_finding(spent)
     elif {"calls", "money"} & set(context.settings.budget) and not counted:
-        advice = "Return Output(usage=...) from the task, or call the model with arm.chat()."
+        advice = "None was watched. Return Output(usage=...) from the task, or use arm.chat()."
         yield Finding.of("warning", Kind.BUDGET, "the budget saw no model call to count", advice)
     yield from context.journal.findings()
     yield from context.clients.findings()
@@ -405,8 +418,8 @@ def wrap_up(context: RunContext, collected: Collected, result: GateResult) -> Ga
         context.journal.discard()
     if flags.recording and not result.partial:
         path = context.job.baseline_path
-        return record(result, path, settings, accept=flags.accept, anchor=flags.anchor)
-    return result
+        result = record(result, path, settings, accept=flags.accept, anchor=flags.anchor)
+    return context.watcher.wrapped_up(result)
 
 
 def record_saved(
@@ -420,9 +433,8 @@ def record_saved(
         return replace(refused, place=saved.place, recording=True)
     settings, findings = stored_settings(saved.settings), []
     if settings.auto and lacks_rounds(saved.runs.candidate):
-        what = (
-            f"that run made {count(saved.runs.candidate.rounds, 'round')}, too few for a baseline"
-        )
+        made = count(saved.runs.candidate.whole_rounds, "round")
+        what = f"that run made {made}, too few for a baseline"
         advice = 'Under repeats="auto", record with pytest --evalgate-update.'
         lacking = Finding.of("invalid", Kind.UNRECORDABLE, what, advice, mended_by_recording=True)
         refused = from_findings(saved.id, [lacking, NOTHING_RECORDED])

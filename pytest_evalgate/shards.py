@@ -94,7 +94,9 @@ def merge_gate(parts: Sequence[GateResult]) -> GateResult:
     shard, settings = pieces[0][0], stored_settings(first.settings)
     runs = _as_one_process(_joined([runs for _, runs in pieces], shard, settings), shard, settings)
     findings = list(dict.fromkeys(finding for own, _ in pieces for finding in own.findings))
-    rounds = {own.index: part.candidate.rounds for own, part in pieces if part.candidate.cases}
+    rounds = {
+        own.index: part.candidate.whole_rounds for own, part in pieces if part.candidate.cases
+    }
     if settings.auto and (
         short := [i for i, made in rounds.items() if made < max(rounds.values())]
     ):
@@ -164,10 +166,9 @@ def _joined(parts: Sequence[GateRuns], shard: Shard, settings: Settings) -> Gate
 
     def variant_run(runs: Sequence[ArmRun]) -> ArmRun:
         is_candidate = all(
-            run == replace(part.candidate, models={}, strictness={})
-            for run, part in zip(runs, parts, strict=False)
+            run == _as_variant(part.candidate) for run, part in zip(runs, parts, strict=False)
         )
-        return replace(candidate, models={}, strictness={}) if is_candidate else join(runs)
+        return _as_variant(candidate) if is_candidate else join(runs)
 
     return replace(
         parts[0],
@@ -185,7 +186,12 @@ def _joined(parts: Sequence[GateRuns], shard: Shard, settings: Settings) -> Gate
             for name in dict.fromkeys(name for part in parts for name in part.swapped)
         },
         not_run=[case for part in parts for case in part.not_run],
+        replies=[line for part in parts for line in part.replies],
     )
+
+
+def _as_variant(candidate: ArmRun) -> ArmRun:
+    return replace(candidate, models={}, strictness={}, prompts=())
 
 
 def _one_run(runs: Sequence[ArmRun], call_order: Sequence[str]) -> ArmRun:

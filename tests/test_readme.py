@@ -1,5 +1,6 @@
 """The README's example runs from a real install, and the manual's links lead somewhere."""
 
+import json
 import os
 import re
 import shutil
@@ -10,9 +11,21 @@ import sysconfig
 import pytest
 
 from tests.conftest import ROOT
+from tests.project import questions
+from tests.watch.bot import knowing
+from tests.watch.providers import Provider
 
 README = (ROOT / "README.md").read_text("utf-8")
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+MY_APP = """
+import openai
+
+client = openai.OpenAI(base_url="{url}/v1", api_key="none")
+
+def ask(question):
+    messages = [dict(role="user", content=question)]
+    return client.chat.completions.create(model="m", messages=messages).choices[0].message.content
+"""
 
 
 def blocks(language):
@@ -69,8 +82,12 @@ def test_the_first_commands_and_the_example_run_once_installed(installed, tmp_pa
 
     (own := tmp_path / "own").mkdir()
     (own / "test_bot.py").write_text(blocks("python")[0])
-    assert "no baseline" in sh("pytest --evalgate", own, installed).stdout
-    succeed("pytest --evalgate-update && pytest --evalgate --evalgate-html=a.html", own, installed)
+    (own / "cases.jsonl").write_text("\n".join(map(json.dumps, questions(10))))
+    with Provider(knowing()) as server:
+        (own / "my_app.py").write_text(MY_APP.format(url=server.url))
+        assert "no baseline" in sh("pytest --evalgate", own, installed).stdout
+        succeed("pytest --evalgate-update", own, installed)
+    succeed("rm -r .evalgate_cache && pytest --evalgate --evalgate-html=a.html", own, installed)
 
 
 def anchors(page):

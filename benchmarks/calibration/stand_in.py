@@ -99,10 +99,12 @@ def _capped(sums, sizes):
 
 def _by_chance(sums, sizes):
     """The least that a capped p can be."""
-    if len(sizes) >= FEW_TO_CAP and _degrees(sizes) >= EVEN_ENOUGH * (len(sizes) - 1):
+    uneven = _degrees(sizes) < EVEN_ENOUGH * (len(sizes) - 1)
+    if len(sizes) >= FEW_TO_CAP and not uneven:
         return 0.5 ** (len(sizes) - 1)
     won, lost = (sums < 0).sum(axis=1), (sums > 0).sum(axis=1)
-    return np.where(lost > won, np.minimum(1, 2 * special.bdtr(won, won + lost, 0.5)), 1)
+    sign_test = np.where(lost > won, np.minimum(1, 2 * special.bdtr(won, won + lost, 0.5)), 1)
+    return sign_test * np.where(uneven & (won > 0), 2, 1)
 
 
 def _degrees(sizes):

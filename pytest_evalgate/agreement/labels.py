@@ -7,8 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalgate.files.case_fields import decoded, read_evidence, read_flag
-from pytest_evalgate.files.formats import read_table
-from pytest_evalgate.files.table import CellError, Row, Table, brief, folded, is_blank, label
+from pytest_evalgate.files.table import (
+    CellError,
+    Row,
+    Table,
+    brief,
+    folded,
+    is_blank,
+    label,
+    read_table,
+)
 from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.codec import as_text, digest
 from pytest_evalgate.records.errors import InputError, suggest

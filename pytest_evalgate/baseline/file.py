@@ -19,14 +19,17 @@ from pytest_evalgate.gate.base_branch import controls_of, rules_of
 from pytest_evalgate.records.case import Output
 from pytest_evalgate.records.codec import LATER, ShapeError, decode, defaults, digest, encode
 from pytest_evalgate.records.control import ControlSpec
+from pytest_evalgate.records.cost import ModelCall
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.metric import MetricSpec
+from pytest_evalgate.records.prompts import Prompt
 from pytest_evalgate.records.runs import ArmRun, CaseRun, RecordedEffect, Trial, trial_values
 from pytest_evalgate.records.settings import Settings
 
 BASELINE_FORMAT = 1
 FILE_PATTERN = "*-" + "[0-9a-f]" * 8 + ".json"
 ANCHORS = "anchors"
+REPLIES_SUFFIX = ".replies.jsonl"
 _LONGEST_SLUG = 80
 _FIX = "Restore the file from git, or record it again with --evalgate-update."
 
@@ -59,6 +62,7 @@ class Baseline:
     parameters: str | None = field(default=None, metadata=LATER)
     # The deciding settings that are not at their default, and the controls.
     strictness: Mapping[str, Any] | None = field(default=None, metadata=LATER)
+    prompts: Sequence[Prompt] = field(default=(), metadata=LATER)
     metrics: Sequence[MetricSpec]
     effects: Mapping[str, Mapping[str, RecordedEffect]] = field(default_factory=dict)
     cases: Sequence[CaseRun]
@@ -71,6 +75,7 @@ class Baseline:
             config=self.config,
             effects=self.effects,
             models=self.models,
+            prompts=self.prompts,
             strictness={} if self.strictness is None else _in_full(self.strictness),
         )
 
@@ -173,6 +178,10 @@ def anchor_path(baseline_path: Path) -> Path:
     return baseline_path.parent / ANCHORS / baseline_path.name
 
 
+def replies_path(baseline_path: Path) -> Path:
+    return baseline_path.with_suffix(REPLIES_SUFFIX)
+
+
 def make_baseline(
     gate_id: str, run: ArmRun, store_outputs: Literal["none", "text", "full"]
 ) -> Baseline:
@@ -208,6 +217,7 @@ def make_baseline(
         config=dict(sorted(run.config.items())),
         outputs=store_outputs,
         models=run.models,
+        prompts=run.prompts,
         strictness=_compact(run.strictness) if run.strictness else None,
         metrics=run.metrics,
         effects=run.effects,
@@ -219,8 +229,16 @@ def _stored_output(output: Output | None, store_outputs: str) -> Output | None:
     if output is None or store_outputs == "none":
         return None
     if store_outputs == "full":
-        return replace(output, latency=None)
-    return None if output.text is None else Output(output.text)
+        calls = [replace(call, seconds=0.0, replayed=False) for call in output.calls]
+        return replace(output, latency=None, calls=calls)
+    # An agent's path, to show where a later run leaves it.
+    path = [
+        ModelCall(tool_calls=call.tool_calls)
+        for call in output.calls
+        if call.reply or call.tool_calls
+    ]
+    path = path if any(call.tool_calls for call in path) else []
+    return None if output.text is None else Output(output.text, calls=path)
 
 
 def baseline_text(baseline: Baseline) -> str:

@@ -14,6 +14,7 @@ from pytest_evalgate.baseline.file import (
     anchor_path,
     baseline_name,
     baseline_owner,
+    replies_path,
 )
 from pytest_evalgate.baseline.snapshot import Snapshot, snapshot
 from pytest_evalgate.files.git import commit_of
@@ -212,7 +213,7 @@ def forget_removals(found: Inventory) -> Iterator[str]:
 def prune(found: Inventory) -> Iterator[str]:
     """Yields what was done."""
     for path in orphans(found):
-        for file in filter(Path.exists, (path, anchor_path(path))):
+        for file in filter(Path.exists, (path, anchor_path(path), replies_path(path))):
             try:
                 file.unlink()
             except OSError as error:

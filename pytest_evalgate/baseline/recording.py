@@ -33,7 +33,14 @@ from pytest_evalgate.text.words import count, listing
 
 NOTHING_RECORDED = Finding.of("note", Kind.NOT_RECORDED, "nothing was recorded")
 _NEEDS_EVERY_CASE = "A baseline needs a whole run, of every case."
-_OF_THE_RUN = {Kind.SET_UP, Kind.BUDGET, Kind.SMOKE, Kind.SHARD, Kind.SHARDS_MISMATCH}
+_OF_THE_RUN = {
+    Kind.SET_UP,
+    Kind.BUDGET,
+    Kind.SMOKE,
+    Kind.SHARD,
+    Kind.SHARDS_MISMATCH,
+    Kind.NEEDS_KEY,
+}
 
 
 def old_baseline(path: Path) -> Baseline | None:
@@ -227,7 +234,11 @@ def _same(old: Baseline, new: Baseline, settings: Settings) -> bool:
             replace(
                 case,
                 trials=[
-                    replace(t, scores={k: v for k, v in t.scores.items() if k not in noise})
+                    replace(
+                        t,
+                        scores={k: v for k, v in t.scores.items() if k not in noise},
+                        usage=[bool(t.usage)],
+                    )
                     for t in case.trials
                 ],
             )

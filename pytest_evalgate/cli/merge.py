@@ -30,6 +30,8 @@ def add_to(add_parser: AddParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from pytest_evalgate.pipeline import record_saved
     from pytest_evalgate.shards import merge_gate
+    from pytest_evalgate.watch.reading import explained
+    from pytest_evalgate.watch.replaying import with_replies_of_saved
 
     def merged(parts: Sequence[GateResult]) -> GateResult:
         gate = merge_gate(parts)
@@ -46,7 +48,9 @@ def run(options: argparse.Namespace) -> int:
     for gate in (gate for part in parts for gate in part.gates):
         by_id[gate.id].append(gate)
     gates = [
-        record_saved(gate, Path.cwd(), accept=None) if gate.recording and gate.runs else gate
+        with_replies_of_saved(record_saved(gate, Path.cwd(), accept=None), Path.cwd())
+        if gate.recording and gate.runs
+        else explained(gate)
         for gate in map(merged, by_id.values())
     ]
     reasons = list(dict.fromkeys(reason for part in parts for reason in part.reasons))

@@ -27,6 +27,7 @@ def add_to(add_parser: AddParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from pytest_evalgate.pipeline import record_saved
+    from pytest_evalgate.watch.replaying import with_replies_of_saved
 
     gates = {gate.id: gate for gate in read_result(options.result).gates}
     if not gates:
@@ -39,7 +40,8 @@ def run(options: argparse.Namespace) -> int:
     for name in dict.fromkeys(options.gate or gates):
         only = [f"--gate={name}"] if len(gates) > 1 else []
         again = shlex.join(["evalgate", "record", str(options.result), *only]) + ' --accept="why"'
-        recorded.append(record_saved(gates[name], Path.cwd(), accept=accept, to_accept=again))
+        gate = record_saved(gates[name], Path.cwd(), accept=accept, to_accept=again)
+        recorded.append(with_replies_of_saved(gate, Path.cwd()))
     result = make_result(recorded)
     print_report(result)
     return EXIT_STATUS[result.verdict]

@@ -9,8 +9,18 @@ from typing import Any
 
 from pytest_evalgate.compare import score_cells
 from pytest_evalgate.compare.importers.rows import QUESTION_NAMES, ScoreSource, id_from_input
-from pytest_evalgate.files.formats import given_table, listed, read_table
-from pytest_evalgate.files.table import CellError, Table, brief, folded, is_blank, label, unboxed
+from pytest_evalgate.files.table import (
+    CellError,
+    Table,
+    brief,
+    folded,
+    given_table,
+    is_blank,
+    label,
+    listed,
+    read_table,
+    unboxed,
+)
 from pytest_evalgate.records.case import Output
 from pytest_evalgate.records.codec import as_text
 from pytest_evalgate.records.errors import suggest

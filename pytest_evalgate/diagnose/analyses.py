@@ -1,12 +1,13 @@
 """Runs each analysis that a gate's records allow. The others are not even imported."""
 
+from collections.abc import Sequence
 from dataclasses import fields, replace
 
 from pytest_evalgate.gate.verdict import with_findings
 from pytest_evalgate.records.case import supplied
 from pytest_evalgate.records.diagnosis import Diagnosis
 from pytest_evalgate.records.result import GateResult, Kind
-from pytest_evalgate.records.runs import GateRuns
+from pytest_evalgate.records.runs import CaseRun, GateRuns
 from pytest_evalgate.records.settings import Settings
 
 
@@ -42,8 +43,7 @@ def diagnose(gate: GateResult, settings: Settings) -> GateResult:
             grids=grids(runs, settings),
             ablations=ablations(runs, gate.metrics, settings),
         )
-    outputs = (trial.output for case in cases for trial in case.trials if trial.output)
-    if settings.attribution and any(o.text is not None and supplied(o.contexts) for o in outputs):
+    if settings.attribution and _retrieves(cases):
         from pytest_evalgate.diagnose.attribution import attribution
 
         found = replace(found, attribution=attribution(runs, regressed, settings))
@@ -53,6 +53,13 @@ def diagnose(gate: GateResult, settings: Settings) -> GateResult:
     if warnings or len(kept) < len(gate.findings):
         return with_findings(replace(gate, findings=kept), warnings)
     return gate
+
+
+def _retrieves(cases: Sequence[CaseRun]) -> bool:
+    """Prompts that are all alike hold nothing that was retrieved."""
+    outputs = [t.output for case in cases for t in case.trials if t.output]
+    answers = [o for o in outputs if o.text is not None and supplied(o.contexts)]
+    return any("contexts" not in o.from_calls or o.contexts != answers[0].contexts for o in answers)
 
 
 def _changed_settings(runs: GateRuns) -> list[str]:

@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import get_args
 
 from pytest_evalgate.gate.sample import samples_between
-from pytest_evalgate.metrics.sentences import split_sentences
+from pytest_evalgate.metrics.tokenizer import split_sentences
 from pytest_evalgate.records.case import Output, supplied
 from pytest_evalgate.records.diagnosis import (
     Attribution,

@@ -4,8 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_evalgate.files.case_fields import read_grade
-from pytest_evalgate.files.formats import read_table
-from pytest_evalgate.files.table import CellError, Row, Table, folded, label
+from pytest_evalgate.files.table import CellError, Row, Table, folded, label, read_table
 from pytest_evalgate.files.text import file_error
 from pytest_evalgate.records.errors import suggest
 

@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalgate.files import case_fields
-from pytest_evalgate.files.formats import given_table, listed, read_table
 from pytest_evalgate.files.table import (
     CellError,
     Row,
     Table,
     brief,
     folded,
+    given_table,
     is_blank,
     label,
+    listed,
+    read_table,
     unboxed,
 )
 from pytest_evalgate.files.text import path_is_folder

@@ -176,11 +176,14 @@ class Sample:
         if self.capped is None:
             return self.p_value
         by_chance = 0.5 ** (self.independent - 1)
-        if self.independent < FEW_TO_CAP or self.estimate.df < EVEN_ENOUGH * (self.independent - 1):
+        uneven = self.estimate.df < EVEN_ENOUGH * (self.independent - 1)
+        if self.independent < FEW_TO_CAP or uneven:
             net = np.bincount(self.clusters, self.spec.sign * self.change)
             moved = np.abs(net) > ROUNDING * np.bincount(self.clusters, np.abs(self.change))
             won, lost = int(np.sum(moved & (net > 0))), int(np.sum(moved & (net < 0)))
             by_chance = mcnemar_p(won, lost) if lost > won else 1.0
+            # There it errs on other runs than the t test does, so it pays for the second chance.
+            by_chance *= 2 if uneven and won else 1
         return min(self.p_value, max(paired_mean(self.capped, self.clusters).p_value, by_chance))
 
     @cached_property

@@ -27,13 +27,13 @@ def rounds_to_record(runs: GateRuns, settings: Settings) -> FollowUp | None:
 def all_rounds(runs: GateRuns, settings: Settings) -> FollowUp | None:
     """For a part of a gate, which can't see whether the whole is in doubt."""
     wanted = max((reference.rounds for reference in _references(runs)), default=ROUNDS)
-    if runs.not_run or not runs.candidate.cases or runs.candidate.rounds >= wanted:
+    if runs.not_run or not runs.candidate.cases or runs.candidate.whole_rounds >= wanted:
         return None
     return _round(runs.candidate, "a shard runs all")
 
 
 def rounds_in_doubt(runs: GateRuns, settings: Settings) -> FollowUp | None:
-    done, doubted = runs.candidate.rounds, []
+    done, doubted = runs.candidate.whole_rounds, []
     references = [reference for reference in _references(runs) if done < reference.rounds]
     for reference in references:
         if clearly_regressed(runs.candidate, reference, settings):
@@ -84,8 +84,9 @@ def _next_round(
 
 
 def _round(run: ArmRun, why: str, doubted: Sequence[str] = ()) -> FollowUp:
-    calls = [(case.id, run.rounds) for case in run.cases]
-    return FollowUp("candidate", calls, f"round {run.rounds + 1}: {why}", doubted)
+    done = run.whole_rounds
+    calls = [(case.id, done) for case in run.cases if len(case.trials) == done]
+    return FollowUp("candidate", calls, f"round {done + 1}: {why}", doubted)
 
 
 def further_tries(runs: GateRuns, settings: Settings, whole: bool = True) -> FollowUp | None:

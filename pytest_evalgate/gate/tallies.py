@@ -144,8 +144,8 @@ def round_findings(
     runs: GateRuns, able: Sequence[Comparison], recording: bool
 ) -> Iterator[Finding]:
     """Why there were more calls than cases, or why there could not be."""
-    rounds, tries = runs.candidate.rounds, sum(len(c.trials) for c in runs.further_tries.values())
-    said = []
+    rounds, said = runs.candidate.whole_rounds, []
+    tries = sum(len(case.trials) for case in runs.further_tries.values())
     if recording and rounds > 1:
         noise = "" if rounds >= ROUNDS else ", and no score differed"
         said.append(f"each case ran {rounds} times, to measure the noise{noise}")
@@ -153,7 +153,7 @@ def round_findings(
         why = (
             f"a drop in {listing(runs.doubted, 3)} was plausible"
             if runs.doubted
-            else "`margin` and shards take every round"
+            else "replay, `margin` and shards take every round"
         )
         said.append(f"each case ran {rounds} times, since {why}")
     if tries:

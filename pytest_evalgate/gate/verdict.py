@@ -437,6 +437,7 @@ def _first_line(
     named = {Kind.BROKEN_CASES} if settings.auto else set()
     named |= {Kind.SMALL_SLICE} if verdict == "pass" else set()
     parts += [f.what for f in findings if f.kind in named and f.level == "warning" and f.metrics]
+    parts += [f.what for f in findings if f.kind is Kind.REPLIES_OF_BRANCH]
     return "; ".join(parts) + (f" ({_case_count(pairing, comparisons)})" if pairing.pairs else "")
 
 

@@ -5,15 +5,17 @@ import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 from pytest_evalgate.llm.cache import Cache
-from pytest_evalgate.llm.meter import Meter
+from pytest_evalgate.llm.meter import BudgetSpent, Meter
 from pytest_evalgate.llm.options import ModelOptions
 from pytest_evalgate.llm.reply import ModelError, Reply, Request, outcome
-from pytest_evalgate.llm.running import running_call
+from pytest_evalgate.llm.running import OWN_REQUEST, running_call
 from pytest_evalgate.llm.warnings import ModelWarnings
 from pytest_evalgate.records.codec import digest, to_jsonable
 from pytest_evalgate.records.cost import ModelCall, Role
@@ -28,9 +30,24 @@ class Sender(Protocol):
     def close(self) -> None: ...
 
 
+class RecordedReplies(Protocol):
+    """One client's, in a gate under `replay`, for the running case."""
+
+    def recall(self, request: Request, repeat: int) -> Reply | None: ...
+    def keep(self, request: Request, repeat: int, reply: Reply) -> None: ...
+    def instead_of(self, stop: RunStopped, request: Request, repeat: int) -> Reply:
+        """For a model that can't be asked. Raises if no reply may stand in."""
+
+
 class Client:
     def __init__(
-        self, role: Role, options: ModelOptions, cache: Cache, meter: Meter, warnings: ModelWarnings
+        self,
+        role: Role,
+        options: ModelOptions,
+        cache: Cache,
+        meter: Meter,
+        warnings: ModelWarnings,
+        recorded: RecordedReplies | None = None,
     ) -> None:
         self.options = options
         self._role = role
@@ -40,6 +57,7 @@ class Client:
         self._redact = redactor(os.environ, {"api_key": options.api_key})
         # A function's code can change unseen, so its replies outlive the run only under a name.
         self._stores = not options.function or bool(options.model)
+        self._recorded = recorded if self._stores else None
         self._calls: dict[str, Future[Reply]] = {}
         self._counted: set[tuple[str, str]] = set()  # (arm, key)
         self._sender: Sender | None = None
@@ -98,23 +116,38 @@ class Client:
             counts = self._role == "task" or (arm, key) not in self._counted
             self._counted.add((arm, key))
         if first:
-            self._settle(call, key, accept, obtain)
+            self._settle(call, key, partial(self._find, key, request, repeat, accept, obtain))
         reply = outcome(call) if first else replace(outcome(call), cached=True)
+        if self._recorded and self._is_storable(reply):
+            self._recorded.keep(request, repeat, reply)
         if reply.cached and counts:
             self._count(request, reply)
         if request["model"] and first:
             self._warnings.observe(request["model"], request["messages"], reply)
         return reply
 
-    def _settle(
-        self, call: Future[Reply], key: str, accept: Accept, obtain: Callable[[], Reply]
-    ) -> None:
+    def _find(
+        self, key: str, request: Request, repeat: int, accept: Accept, obtain: Callable[[], Reply]
+    ) -> Reply:
+        recorded = self._recorded
+        if recorded and (reply := recorded.recall(request, repeat)):
+            with suppress(ValueError):
+                accept(reply)
+                return reply
+        try:
+            return self._stored(key, accept) or obtain()
+        except RunStopped as stop:
+            if recorded is None or isinstance(stop, BudgetSpent):
+                raise
+            return recorded.instead_of(stop, request, repeat)
+
+    def _settle(self, call: Future[Reply], key: str, find: Callable[[], Reply]) -> None:
         keep = False
         try:
-            reply = self._stored(key, accept) or obtain()
+            reply = find()
             keep = bool(reply.text or reply.tool_calls or reply.refusal)
-            if keep and not reply.cached:
-                self._store(key, reply)
+            if not reply.cached and self._is_storable(reply):
+                self._cache.put_many(self._role, {key: json.dumps(asdict(reply)).encode()})
             call.set_result(reply)
         except BaseException as error:
             # A failed judgment is not paid for again. A task decides for itself whether to retry.
@@ -138,23 +171,33 @@ class Client:
             return None
         return reply
 
-    def _store(self, key: str, reply: Reply) -> None:
-        fields = asdict(reply)
-        if self._stores and self._redact(fields) == fields:  # no API key reaches the disk
-            self._cache.put_many(self._role, {key: json.dumps(fields).encode()})
+    def _is_storable(self, reply: Reply) -> bool:
+        """No API key reaches the disk."""
+        says_something = bool(reply.text or reply.tool_calls or reply.refusal)
+        return says_something and self._stores and self._redact(asdict(reply)) == asdict(reply)
 
     def _pay(self, request: Request) -> Reply:
         self._meter.reserve(request["model"])
-        reply = self._connected().send(request)
+        token = OWN_REQUEST.set(True)
+        try:
+            reply = self._connected().send(request)
+        finally:
+            OWN_REQUEST.reset(token)
         self._count(request, reply)
         return reply
 
     def _count(self, request: Request, reply: Reply) -> None:
+        sent, got = reply.input_tokens, reply.output_tokens
         call = ModelCall(
             role=self._role,
             model=request["model"],
-            input_tokens=reply.input_tokens,
-            output_tokens=reply.output_tokens,
+            api="openai.chat",
+            request=request,
+            reply=reply.text,
+            tool_calls=[c.get("function", c) for c in reply.tool_calls if isinstance(c, dict)],
+            input_tokens=sent,
+            output_tokens=got,
+            total_tokens=None if sent is None or got is None else sent + got,
             replayed=reply.cached,
             seconds=reply.seconds,
         )

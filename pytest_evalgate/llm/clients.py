@@ -1,7 +1,7 @@
 """What the model-backed metrics and the task of one gate share."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,8 +17,9 @@ from pytest_evalgate.records.settings import Settings
 
 if TYPE_CHECKING:
     from pytest_evalgate.llm.cache import Cache
-    from pytest_evalgate.llm.client import Client
+    from pytest_evalgate.llm.client import Client, RecordedReplies
     from pytest_evalgate.llm.judge import Judge
+    from pytest_evalgate.llm.options import ModelOptions
 
 
 class ModelClients:
@@ -37,6 +38,8 @@ class ModelClients:
         self._root, self._use_cache = root, use_cache
         self._cache: Cache | None = None
         self.meter = Meter(settings.prices, settings.budget)
+        # Under `replay`, set before any client is used.
+        self.recorded: Callable[[Role, ModelOptions], RecordedReplies] | None = None
         self._warnings = ModelWarnings()
         self._clients: dict[Role, Client] = {}
         self._lock = threading.RLock()
@@ -102,5 +105,8 @@ class ModelClients:
         with self._lock:
             if role not in self._clients:
                 options = read_options(self.settings.judge, for_task=role == "task")
-                self._clients[role] = Client(role, options, self.cache, self.meter, self._warnings)
+                recorded = self.recorded(role, options) if self.recorded else None
+                self._clients[role] = Client(
+                    role, options, self.cache, self.meter, self._warnings, recorded
+                )
             return self._clients[role]

@@ -51,7 +51,7 @@ class Meter:
     def reserve(self, model: str | None = None) -> None:
         """Claim one paid call. Given the model, a missing price stops the run before it pays."""
         with self._lock:
-            if model is not None and model not in self._prices:
+            if model is not None and "money" in self._budget and not self._has_price(model):
                 self._cannot_price(model)
             self.check()
             used = self._used()
@@ -60,16 +60,13 @@ class Meter:
                     raise self._spent(limit)
             self._reserved += 1
 
-    def add(self, call: ModelCall) -> None:
+    def add(self, call: ModelCall, budgeted: bool = True) -> None:
         """Tie it to the running call. It never raises: the next `check` or `reserve` does."""
-        running, cost = running_call(), call.cost
-        if cost is None:
-            cost = self.price(call.model, call.input_tokens, call.output_tokens)
-        call = replace(call, arm=running.arm, cost=cost)
+        running, cost = running_call(), self.price(call)
         with self._lock:
-            self.calls.append(call)
-            running.model_calls.append(call)
-            if call.replayed:
+            self.calls.append(replace(call, arm=running.arm, cost=cost, request=None, reply=None))
+            running.model_calls.append(replace(call, arm=running.arm))
+            if call.replayed or not budgeted:
                 return
             if cost is None:
                 self._cannot_price(call.model)
@@ -86,16 +83,23 @@ class Meter:
         yield
         self._seconds[arm] += time.monotonic() - started
 
-    def price(
-        self, model: str | None, input_tokens: int | None, output_tokens: int | None
-    ) -> float | None:
-        rates = self._prices.get(model or "")
-        if rates is None or input_tokens is None or output_tokens is None:
-            return None
-        return (input_tokens * rates["input"] + output_tokens * rates["output"]) / _TOKENS_PRICED
+    def price(self, call: ModelCall) -> float | None:
+        """`prices` may be in another currency, so it is never mixed with the listed ones."""
+        sent, got = call.input_tokens, call.output_tokens
+        if call.cost is not None or sent is None or got is None or call.model is None:
+            return call.cost
+        if not self._prices:
+            from pytest_evalgate.llm.prices import listed_price
+
+            return listed_price(call)
+        rates = self._prices.get(call.model) or self._prices.get(call.served_as or "")
+        return (sent * rates["input"] + got * rates["output"]) / _TOKENS_PRICED if rates else None
+
+    def _has_price(self, model: str) -> bool:
+        return self.price(ModelCall(model=model, input_tokens=1, output_tokens=1)) is not None
 
     def costs(self) -> list[ArmCost]:
-        """An arm that ran no task and asked no judge is left out."""
+        """An arm that ran no task and asked no model is left out."""
         made: defaultdict[tuple[str, Role], list[ModelCall]] = defaultdict(list)
         for call in list(self.calls):
             made[call.arm, call.role].append(call)
@@ -103,12 +107,12 @@ class Meter:
             ArmCost(
                 arm=arm,
                 runs=self._task_runs[arm],
-                seconds=round(seconds, 3),
+                seconds=round(self._seconds[arm], 3),
                 task=Spend.of(made[arm, "task"]),
                 judge=Spend.of(made[arm, "judge"]),
             )
-            for arm, seconds in self._seconds.items()
-            if self._task_runs[arm] or made[arm, "judge"]
+            for arm in dict.fromkeys([*self._seconds, *(arm for arm, _ in made)])
+            if self._task_runs[arm] or made[arm, "judge"] or made[arm, "task"]
         ]
 
     def _used(self) -> dict[str, float]:
@@ -125,7 +129,7 @@ class Meter:
         if model is None:
             why = "a call named no model"
             fix = "Name the model in its usage, or budget calls instead."
-        elif model in self._prices:
+        elif self._has_price(model):
             why, fix = f"{model} reported no token usage", "Budget calls or seconds instead."
         else:
             why = f"{model} has no price"

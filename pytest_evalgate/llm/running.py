@@ -18,6 +18,8 @@ class RunningCall:
 
 
 _RUNNING: ContextVar[RunningCall | None] = ContextVar("evalgate_running_call", default=None)
+# While the gate's own client sends. It counts and replays its calls itself, so none is watched.
+OWN_REQUEST = ContextVar("evalgate_own_request", default=False)
 _Value = TypeVar("_Value")
 
 

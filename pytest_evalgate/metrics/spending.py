@@ -42,9 +42,9 @@ def tokens(*, name: str = "tokens", advisory: bool = False) -> Metric:
 
 
 def cost(*, name: str = "cost", advisory: bool = False) -> Metric:
-    """The task's money per case: each call's own `cost`, or else its tokens at `prices`."""
+    """The task's money per case: each call's own `cost`, or else its tokens, priced."""
 
-    def total(output: Output, price: Callable[..., float | None] = lambda *_: None) -> float:
+    def total(output: Output, price: Callable[..., float | None] = lambda call: call.cost) -> float:
         return sum(_money(call, price) for call in _calls(output, name))
 
     def prepare(clients: Any) -> Scorer:
@@ -54,12 +54,11 @@ def cost(*, name: str = "cost", advisory: bool = False) -> Metric:
 
 
 def _money(call: ModelCall, price: Callable[..., float | None]) -> float:
-    found = price(call.model, call.input_tokens, call.output_tokens)
-    money = found if call.cost is None else call.cost
-    if money is None:
+    if (money := price(call)) is None:
         raise WiringError(
             f"a call to {call.model or 'an unnamed model'} can't be priced. Its usage needs "
-            'token counts and a "model" that is in `prices`, or a "cost"'
+            'a "cost", or token counts and a "model" that is in `prices` (without that setting, '
+            "one that genai-prices lists)"
         )
     return money
 
@@ -67,7 +66,8 @@ def _money(call: ModelCall, price: Callable[..., float | None]) -> float:
 def _calls(output: Output, name: str) -> list[ModelCall]:
     if output.usage is None:
         raise WiringError(
-            f"{name} reads output.usage, which the task did not supply. Return "
+            f"{name} reads output.usage, which the task did not supply, and no watched call "
+            "stands in for it. Return "
             "Output(usage=response.usage), or [] for no call, or call the model with arm.chat()."
         )
     return reported_calls(output.usage)

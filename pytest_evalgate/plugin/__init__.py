@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ _RUNNING = (
     ("-update", None, "run the gates, and record their baselines"),
     ("-anchor", None, "as --evalgate-update, and set the anchors, which updates leave alone"),
     ("-fast", None, "run the gates, and stop one as soon as it has plainly regressed"),
+    ("-live", None, "run the gates, and ask the models again: nothing is replayed or cached"),
     ("-ablate", None, "run the gates, and find which changed setting caused a drop"),
     ("-smoke", "N", "run N cases of each gate, give no verdict, and project the full cost"),
     ("-shard", "I/N", "run one part of each gate, for `evalgate merge`"),
@@ -30,7 +32,7 @@ _OTHER = (
     ("-base", "REF", "also compare with the baselines on this git ref (default on a GitHub PR)"),
     ("-accept", "WHY", "when recording or pruning, store the reason for a drop or a removal"),
     ("-prune", None, "delete the baselines whose test is gone"),
-    ("-no-cache", None, "ask the models again, to expose a provider's drift"),
+    ("-no-cache", None, "as --evalgate-live, beside an option that runs the gates"),
     ("-json", "PATH", "write the result as JSON"),
     ("-html", "PATH", "write the report as one page"),
     ("-csv", "PATH", "write each case's scores as CSV"),
@@ -68,7 +70,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     for marker in (
         "evalgate(cases, metrics, controls, config, ...): the settings of a gate",
-        "evalgate_judge: set for you on a gate that lists a judged metric",
+        "evalgate_judge: set for you on a gate that lists a judged metric, and does not replay",
     ):
         config.addinivalue_line("markers", marker)
     given = (config.getoption(f"--evalgate{suffix}") for suffix, *_ in _RUNNING)
@@ -94,7 +96,10 @@ def is_gate(item: pytest.Item) -> bool:
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:
-    for marker in item.iter_markers("evalgate"):
+    markers = list(item.iter_markers("evalgate"))
+    if next((m.kwargs["replay"] for m in markers if "replay" in m.kwargs), False):
+        return  # its judge is replayed too
+    for marker in markers:
         listed = marker.kwargs.get("metrics")
         used = [
             *(listed if isinstance(listed, list | tuple) else ()),
@@ -119,3 +124,12 @@ def evalgate(request: pytest.FixtureRequest) -> "EvalGate":
         pytest.skip(SKIP_REASON)
     gate: EvalGate = worker.fixture_for(request.node)
     return gate
+
+
+@pytest.fixture(scope="session")
+def evalgate_proxy() -> Iterator[Callable[[str], str]]:
+    """Takes a model API's base URL, and returns one on loopback whose calls the gates watch."""
+    from pytest_evalgate.watch.tap import proxies
+
+    with proxies() as start:
+        yield start

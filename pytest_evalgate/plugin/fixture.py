@@ -29,6 +29,7 @@ from pytest_evalgate.runner.context import Flags, Job
 from pytest_evalgate.runner.driver import Driver
 from pytest_evalgate.text.sanitize import escape_ci_commands, one_line, redactor
 from pytest_evalgate.text.words import listing
+from pytest_evalgate.watch.watcher import watching
 
 # On the item, so that it outlives the fixture when a plugin runs the test again.
 RESULT = pytest.StashKey[GateResult]()
@@ -83,6 +84,8 @@ class EvalGate:
         try:
             settings = merge_settings(setting_layers(item, keywords))
             self._claim(name, item)
+            proxied = "evalgate_proxy" in getattr(item, "fixturenames", ())
+            settings, watcher = watching(settings, proxied)
         except InputError as error:
             return replace(
                 refused_result(name, str(error)), place=place, recording=self._flags.recording
@@ -94,6 +97,7 @@ class EvalGate:
             root=root_of(item),
             place=place,
             flags=self._flags,
+            watcher=watcher,
         )
         result = yield from guarded(_runner(job), job, _scope(self._flags))
         if not (unread := list(_settings_not_read(item, keywords))):

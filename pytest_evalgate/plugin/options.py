@@ -45,7 +45,7 @@ def flags_of(config: pytest.Config) -> Flags:
         shard=_shard(given.evalgate_shard, given.evalgate_json),
         resume=given.evalgate_resume,
         confirm=given.evalgate_confirm,
-        use_cache=not given.evalgate_no_cache,
+        use_cache=not (given.evalgate_live or given.evalgate_no_cache),
         outputs=list(output_paths(config).values()),
     )
 

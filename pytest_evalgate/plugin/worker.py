@@ -22,11 +22,13 @@ from pytest_evalgate.plugin.fixture import (
     note_parameters,
     place_of,
     root_of,
+    setting_layers,
 )
 from pytest_evalgate.plugin.orphans import CensusTaker
 from pytest_evalgate.records.codec import encode
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import GateResult
+from pytest_evalgate.records.settings import merge_settings
 from pytest_evalgate.runner.context import Flags
 from pytest_evalgate.runner.driver import Driver
 from pytest_evalgate.text.sanitize import safe_to_print
@@ -87,6 +89,16 @@ class Worker:
             reporter.ensure_newline()  # the progress bar wipes the line that it is drawn on
 
     @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        """A gate that replays is watched from its fixtures on, where an index is usually built."""
+        if not (is_gate(item) and _replays(item)):
+            return (yield)
+        from pytest_evalgate.watch.replaying import pooling_embeddings
+
+        with pooling_embeddings(root_of(item), self._flags):
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None, None, None]:
         self._in_test_body = True  # where subtests make reports of their own
         try:
@@ -136,6 +148,13 @@ class Worker:
     def _not_run(self, item: pytest.Item, why: str) -> GateResult:
         refused = refused_result(gate_id(item, {}), why)
         return replace(refused, place=place_of(item), recording=self._flags.recording)
+
+
+def _replays(item: pytest.Item) -> bool:
+    try:
+        return bool(merge_settings(setting_layers(item, {})).replay)
+    except InputError:  # the gate itself says so
+        return False
 
 
 def shared_name(name: str, other: str | None) -> str:

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from pytest_evalgate.records.codec import digest, quoted, text_digest
+from pytest_evalgate.records.cost import ModelCall
 from pytest_evalgate.records.errors import WiringError
 
 
@@ -75,6 +76,8 @@ class Output:
     refusal: str | bool | None = None  # the API's own refusal field
     latency: float | None = None  # seconds; the runner measures it unless the task does
     raw_text: str | None = None  # as the task gave it, where reasoning was cut from `text`
+    calls: Sequence[ModelCall] = ()  # to a model; the gate fills this in
+    from_calls: Sequence[str] = ()  # the fields that were read from those, as the task gave none
 
     def __post_init__(self) -> None:
         if self.text is not None and not isinstance(self.text, str):
@@ -95,7 +98,7 @@ def is_bare_text(output: Output) -> bool:
         type(output.contexts) is type(output.ranking) is NotSupplied
         and type(output.candidates) is type(output.tool_calls) is NotSupplied
         and output.usage is output.refusal is output.raw_text is None
-        and not output.meta
+        and not (output.meta or output.calls)
         and type(output.text) is str
     )
 

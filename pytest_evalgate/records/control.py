@@ -8,7 +8,9 @@ from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.metric import Reads
 
 Expect = Literal["up", "down", "not_worse"]
-Hook = Literal["contexts", "ranking"]
+# The task calls the first two on its arm. The others act on its watched model calls.
+Hook = Literal["contexts", "ranking", "prompt", "replies"]
+WATCHED_HOOKS = ("prompt", "replies")
 
 
 def _any_case(case: Case) -> bool:
@@ -17,7 +19,7 @@ def _any_case(case: Case) -> bool:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Intervention:
-    """What a control does where the task calls `arm.contexts` or `arm.ranking`.
+    """What a control does at one hook.
 
     An executor pickles it, so its functions are no lambdas or closures.
     """

@@ -35,9 +35,18 @@ class ModelCall:
     seconds: float = 0.0  # its first latency, also when replayed
 
     @property
+    def tokens(self) -> int | None:
+        return self.total_tokens
+
+    @property
     def usage(self) -> dict[str, Any]:
         """As it stands in `Output.usage`."""
-        known = {"provider": self.provider, "token_details": dict(self.token_details)}
+        known = {
+            "served_as": self.served_as,
+            "provider": self.provider,
+            "token_details": dict(self.token_details),
+            "cost": self.cost,
+        }
         return {
             "model": self.model,
             "input_tokens": self.input_tokens,
@@ -66,12 +75,19 @@ def _reported_call(call: Any) -> ModelCall:
     def tokens(*names: str) -> int | None:
         return None if (found := amount(*names)) is None else int(found)
 
+    def text(name: str) -> str | None:
+        return value if isinstance(value := read(name), str) else None
+
+    details = read("token_details")
     sent, got = (
         tokens("input_tokens", "prompt_tokens"),
         tokens("output_tokens", "completion_tokens"),
     )
     return ModelCall(
-        model=model if isinstance(model := read("model"), str) else None,
+        model=text("model"),
+        served_as=text("served_as"),
+        provider=text("provider"),
+        token_details=details if isinstance(details, dict) else {},
         input_tokens=sent,
         output_tokens=got,
         total_tokens=tokens("total_tokens") if sent is None or got is None else sent + got,
@@ -88,7 +104,7 @@ class Spend:
     input_tokens: int = 0
     output_tokens: int = 0
     unmetered: int = 0  # calls that reported no usage, so the tokens are a lower bound
-    money: float | None = None  # None unless a price is set; in the prices' currency
+    money: float | None = None  # None with no price; in dollars, or in the currency of `prices`
     unpriced: int = 0  # calls with no price or no usage, so the money is a lower bound
 
     @classmethod

@@ -12,6 +12,7 @@ from pytest_evalgate.records.case import Output
 from pytest_evalgate.records.codec import LATER
 from pytest_evalgate.records.control import ControlSpec
 from pytest_evalgate.records.metric import MetricSpec, Reads
+from pytest_evalgate.records.prompts import Prompt
 
 ROUNDS = 4  # the runs of each case that repeats="auto" records
 STEADY_ROUNDS = 2  # are enough to record, if no score differs between them
@@ -33,6 +34,8 @@ class Trial:
     ruled: Sequence[str] = ()  # metrics whose score was set by a rule, not measured
     # From 1, for each relevant document in the ranking. A baseline keeps these, not the ranking.
     ranks: Mapping[str, int] | None = None
+    # Under `metrics.cost()`, each call's model and tokens, so that they can be priced again.
+    usage: Sequence[Any] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,6 +83,13 @@ class ArmRun:
     tracebacks: Mapping[str, str] = field(default_factory=dict)
     # What decided how strict the gate was. Empty for a control, and in the first release's files.
     strictness: Mapping[str, Any] = field(default_factory=dict, metadata=LATER)
+    # What its requests to a model share. Empty unless some were watched.
+    prompts: Sequence[Prompt] = field(default=(), metadata=LATER)
+
+    @property
+    def whole_rounds(self) -> int:
+        """How often every case ran. Replayed ones, which are free, may have run more often."""
+        return min((len(case.trials) for case in self.cases), default=0)
 
     @property
     def rounds(self) -> int:
@@ -140,6 +150,8 @@ class GateRuns:
     further_tries: Mapping[str, CaseRun] = field(default_factory=dict, metadata=LATER)
     # By judged metric, its scores for a few answers or contexts that were given to the wrong case.
     swapped: Mapping[str, Sequence[float]] = field(default_factory=dict, metadata=LATER)
+    # Under `replay`: the lines of the replies file that recording this run writes.
+    replies: Sequence[str] = field(default=(), metadata=LATER)
 
     @property
     def arms(self) -> list[ArmRun]:
@@ -171,7 +183,8 @@ class FollowUp:
 
 def lacks_rounds(run: ArmRun) -> bool:
     """Whether it is too little to record under repeats="auto"."""
-    return run.rounds < STEADY_ROUNDS or (run.rounds < ROUNDS and not _is_steady(run))
+    rounds = run.whole_rounds
+    return rounds < STEADY_ROUNDS or (rounds < ROUNDS and not _is_steady(run))
 
 
 def _is_steady(run: ArmRun) -> bool:

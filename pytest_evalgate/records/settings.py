@@ -66,6 +66,7 @@ def _has_numbers(table: Any, *keys: str) -> bool:
 
 
 _SWITCH = _one_of(True, False)
+_TEXTS = _list_of(_is_text, "text")
 
 _POSITIVE = _per_metric(lambda v: _is_number(v) and v > 0, "a number above 0")
 
@@ -151,6 +152,17 @@ class Settings:
         True, (lambda v: isinstance(v, bool) or callable(v), "True, False or a function")
     )
     # What it may cost.
+    watch: bool = _setting(True, _SWITCH)
+    replay: bool | Mapping[str, Sequence[str]] = _setting(
+        False,
+        (
+            lambda v: (
+                isinstance(v, bool)
+                or (isinstance(v, Mapping) and [*v] == ["mask"] and _TEXTS[0](v["mask"]))
+            ),
+            'True, False or regular expressions to pass over, such as {"mask": ["id-[0-9]+"]}',
+        ),
+    )
     judge: Mapping[str, Any] | Callable[..., Any] | None = _setting(
         None,
         (

@@ -108,7 +108,7 @@ def cost_section(gate: GateResult) -> Section:
     if any(spend.unmetered for spend in spends):
         sentences.append("Some calls reported no usage, so tokens and money are at least this.")
     if any(spend.calls for spend in spends) and any(spend.unpriced for spend in spends):
-        sentences.append("Money counts only the models that have an entry in `prices`.")
+        sentences.append("Money counts only the calls whose price is known.")
     return Section(
         title="Cost",
         sentences=sentences,

@@ -118,12 +118,15 @@ def _costs(gate: GateResult) -> Iterator[Line]:
     """A run that was quick and asked no model has no cost worth a line."""
     spends = [cost.task + cost.judge for cost in gate.costs]
     slow = sum(cost.seconds for cost in gate.costs) >= SECONDS_WORTH_TELLING
+    unpaid = "replayed" if any(f.kind is Kind.REPLAYED for f in gate.findings) else "cached"
     if slow or any(spend.calls or spend.cached for spend in spends):
         for index, cost in enumerate(gate.costs[:ARMS_SHOWN]):
-            yield from labelled("" if index else "Cost", _cost_line(cost))
+            yield from labelled("" if index else "Cost", _cost_line(cost, unpaid))
         if len(gate.costs) > ARMS_SHOWN:
             rest = gate.costs[ARMS_SHOWN:]
-            yield from labelled("", _cost_line(total_cost(count(len(rest), "more arm"), rest)))
+            yield from labelled(
+                "", _cost_line(total_cost(count(len(rest), "more arm"), rest), unpaid)
+            )
 
 
 def _refusals_matter(gate: GateResult) -> bool:
@@ -299,12 +302,12 @@ class _Plot:
         return "".join(cells)
 
 
-def _cost_line(cost: ArmCost) -> str:
+def _cost_line(cost: ArmCost, unpaid: str) -> str:
     total = cost.task + cost.judge
     parts = [count(cost.runs, "run")] if cost.runs else []
     for noun, spend in (("model call", cost.task), ("judge call", cost.judge)):
         if spend.calls or spend.cached:
-            cached = f" (+{spend.cached:,} cached)" if spend.cached else ""
+            cached = f" (+{spend.cached:,} {unpaid})" if spend.cached else ""
             parts.append(count(spend.calls, noun) + cached)
     if total.tokens:
         parts.append("at least " * bool(total.unmetered) + count(total.tokens, "token"))

@@ -44,6 +44,7 @@ class ArmSpec:
     hooks: Mapping[Hook, Intervention] = field(default_factory=dict)
     # For each case id, the trace of the case that it borrows from.
     partner_traces: Mapping[str, Trace] = field(default_factory=dict)
+    own_traces: Mapping[str, Trace] = field(default_factory=dict)  # of its run as the candidate
     serial: int = 0  # tells apart cells whose names read alike
     second_try: bool = False  # of a repeat that has run, so the cache must not answer it
     why: str = ""  # for the progress bar, in place of the name

@@ -9,7 +9,7 @@ from typing import Any
 from pytest_evalgate.gate.errors import task_errors
 from pytest_evalgate.llm.meter import BudgetSpent, Meter
 from pytest_evalgate.llm.running import RunningCall, as_part_of
-from pytest_evalgate.records.case import Case
+from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.records.cost import CANDIDATE
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
@@ -21,7 +21,7 @@ from pytest_evalgate.records.runs import (
     in_order,
     with_follow_up,
 )
-from pytest_evalgate.runner.arm import ArmSpec
+from pytest_evalgate.runner.arm import ArmSpec, Trace
 from pytest_evalgate.runner.batch import NOT_RUN, SKIPPED_BY_BUDGET, Batch, Steps
 from pytest_evalgate.runner.context import RunContext
 from pytest_evalgate.runner.score import Scored, score, with_slice_tags
@@ -147,10 +147,11 @@ def produce(context: RunContext, spec: ArmSpec, wanted: Wanted) -> Steps[TaskCal
     def arrived(call: TaskCall) -> None:
         for reported in call.unmetered:
             as_part_of(RunningCall(spec.name, call.case.id, call.repeat), meter.add, reported)
-        if call.output and not (trace := call.trace).stopped:
+        if (output := call.output) and not (trace := call.trace).stopped:
             if trace.passed and not keeps_passed:
-                trace = replace(trace, passed={hook: [] for hook in trace.passed})
-            journal.write(f"{arm}/{call.repeat}/{call.case.id}", call.output, trace)
+                kept = {hook: items * (hook == "replies") for hook, items in trace.passed.items()}
+                trace = replace(trace, passed=kept)
+            _write_down(context, f"{arm}/{call.repeat}/{call.case.id}", output, trace)
 
     earlier = [journal.recall(f"{arm}/{repeat}/{case.id}") for case, repeat in wanted]
     waiting = [one for one, recalled in zip(wanted, earlier, strict=True) if not recalled]
@@ -174,7 +175,15 @@ def produce(context: RunContext, spec: ArmSpec, wanted: Wanted) -> Steps[TaskCal
         )
         if spent and (result is SKIPPED_BY_BUDGET or result is NOT_RUN or call.trace.stopped):
             unreached.add(case.id)
-    return TaskCalls([call for call in calls if call.case.id not in unreached], traceback, spent)
+    reached = [call for call in calls if call.case.id not in unreached]
+    return TaskCalls(context.watcher.completed(spec, reached), traceback, spent)
+
+
+def _write_down(context: RunContext, key: str, output: Output, trace: Trace) -> None:
+    if not output.calls:
+        context.journal.write(key, output, trace)
+    elif context.watcher.resumes(output):
+        context.journal.write(key, context.watcher.stored(output), trace)
 
 
 def _batch(

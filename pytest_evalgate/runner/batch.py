@@ -30,6 +30,7 @@ FATAL: tuple[type[BaseException], ...] = (KeyboardInterrupt, GeneratorExit, bdb.
 _PACKAGE = str(Path(__file__).parents[1])
 _PLUMBING = (
     str(Path(__file__).parent),
+    str(Path(_PACKAGE, "watch")),
     threads.__file__,
     running.__file__,
     str(Path(concurrent.futures.__file__).parent),

@@ -12,14 +12,17 @@ from pytest_evalgate.baseline.file import baseline_name
 from pytest_evalgate.gate.order import Groups, seeded_groups, stages
 from pytest_evalgate.llm.clients import ModelClients
 from pytest_evalgate.llm.meter import Meter
-from pytest_evalgate.records.case import Case, CaseSet
+from pytest_evalgate.llm.running import RunningCall
+from pytest_evalgate.records.case import Case, CaseSet, Output
 from pytest_evalgate.records.cost import CANDIDATE
 from pytest_evalgate.records.errors import InputError, suggest
 from pytest_evalgate.records.metric import ANSWER_RATE, Metric, MetricSpec, metric
-from pytest_evalgate.records.result import Place
+from pytest_evalgate.records.result import Finding, GateResult, Place
+from pytest_evalgate.records.runs import ArmRun, FollowUp, GateRuns
 from pytest_evalgate.records.settings import Settings, check_metric_names
+from pytest_evalgate.runner.arm import ArmSpec
 from pytest_evalgate.runner.journal import Journal
-from pytest_evalgate.runner.task import Task
+from pytest_evalgate.runner.task import Task, TaskCall
 from pytest_evalgate.text.sanitize import Redact
 
 
@@ -46,6 +49,45 @@ class Flags:
         return not (self.recording or self.smoke or self.confirm)
 
 
+class Watcher:
+    """Sees the model calls that the app or a user's metric makes itself. This one sees none."""
+
+    def attach(self, context: "RunContext") -> "RunContext":
+        """Once, before any call. The context that it returns is the one to run."""
+        return context
+
+    def held_to(self, baseline: ArmRun | None) -> None:
+        """Before the first case."""
+
+    def measuring(self, call: Callable[[], Any], by: RunningCall, name: str) -> Callable[[], Any]:
+        """One call of the user's metric of this name."""
+        return call
+
+    def completed(self, spec: ArmSpec, calls: Sequence[TaskCall]) -> Sequence[TaskCall]:
+        """With what their model calls add to the outputs, before these are scored."""
+        return calls
+
+    def stored(self, output: Output) -> Output:
+        """As a file may hold it."""
+        return output
+
+    def resumes(self, output: Output) -> bool:
+        """Whether that is enough to score it by."""
+        return True
+
+    def follow_up(self, runs: GateRuns, settings: Settings) -> FollowUp | None:
+        return None
+
+    def summed_up(self, runs: GateRuns) -> tuple[GateRuns, Sequence[Finding]]:
+        return runs, ()
+
+    def wrapped_up(self, result: GateResult) -> GateResult:
+        """After the verdict, and any recording."""
+        return result
+
+    def close(self) -> None: ...
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Job:
     """One gate to run, as it was asked for."""
@@ -57,6 +99,7 @@ class Job:
     place: Place
     flags: Flags
     strictness: Mapping[str, Any] = field(default_factory=dict)  # before alpha is shared out
+    watcher: Watcher = field(default_factory=Watcher)
 
     @property
     def baseline_path(self) -> Path:
@@ -97,6 +140,10 @@ class RunContext:
         return self.job.settings
 
     @property
+    def watcher(self) -> Watcher:
+        return self.job.watcher
+
+    @property
     def meter(self) -> Meter:
         return self.clients.meter
 
@@ -117,6 +164,7 @@ class RunContext:
         return [[own[i] for i in stage if i in own] for stage in stages(self.groups)]
 
     def close(self) -> None:
+        self.watcher.close()
         self.journal.close()
         self.clients.close()
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pytest_evalgate.gate.order import partners
 from pytest_evalgate.llm.meter import BudgetSpent
 from pytest_evalgate.records.case import Case, Output
-from pytest_evalgate.records.control import Control, Hook
+from pytest_evalgate.records.control import WATCHED_HOOKS, Control, Hook
 from pytest_evalgate.records.metric import Reads
 from pytest_evalgate.records.runs import ArmRun, ControlRun, in_order
 from pytest_evalgate.runner.arm import ArmSpec
@@ -29,7 +29,8 @@ def run_control(
     can_stop: Callable[[ControlRun], bool] | None,
 ) -> Steps[tuple[ControlRun, BudgetSpent | None]]:
     answered = [call for call in candidate.calls if call.output]
-    borrowed = _partners(context, control, answered)
+    firsts = {call.case.id: call for call in reversed(answered)}
+    borrowed = _partners(context, control, firsts)
     # The candidate shows which hooks the task uses, so a control that it can't reach costs nothing.
     used = [hook for hook in control.hooks if any(hook in call.trace.passed for call in answered)]
     by_config = bool(control.config) and any(call.trace.read_config for call in answered)
@@ -43,7 +44,7 @@ def run_control(
             made = _rewritten(control.rewrite, answered, borrowed, stage)
         else:
             cases = [case for case in stage if case.id in reachable]
-            made = yield from _intervened(context, control, borrowed, cases)
+            made = yield from _intervened(context, control, borrowed, firsts, cases)
         return (yield from score(context, control.name, made))
 
     look = (lambda run: can_stop(replace(arm, run=run))) if can_stop else None
@@ -59,10 +60,9 @@ def run_control(
     return replace(arm, run=run, stopped_early=scored.stopped_early), scored.spent
 
 
-def _partners(context: RunContext, control: Control, answered: Sequence[TaskCall]) -> Partners:
+def _partners(context: RunContext, control: Control, firsts: Partners) -> Partners:
     if not control.rewrite and not any(hook.needs_partner for hook in control.hooks.values()):
         return {}
-    firsts = {call.case.id: call for call in reversed(answered)}
     return {
         case: firsts[other] for case, other in partners(context.groups).items() if other in firsts
     }
@@ -94,13 +94,18 @@ def _reaches(control: Control, call: TaskCall, borrowed: Partners) -> bool:
 
 
 def _intervened(
-    context: RunContext, control: Control, borrowed: Partners, cases: Sequence[Case]
+    context: RunContext,
+    control: Control,
+    borrowed: Partners,
+    firsts: Partners,
+    cases: Sequence[Case],
 ) -> Steps[TaskCalls]:
     spec = ArmSpec(
         name=control.name,
         config={**context.settings.config, **control.config},
         hooks=control.hooks,
         partner_traces={case.id: borrowed[case.id].trace for case in cases if case.id in borrowed},
+        own_traces={case.id: firsts[case.id].trace for case in cases},
     )
     made = yield from produce(context, spec, repeated(cases, context.settings.first_repeats))
     reached = [
@@ -112,6 +117,12 @@ def _intervened(
 
 
 def _why_not_applied(control: Control, task: Task, used: Sequence[Hook]) -> str:
+    if any(hook in WATCHED_HOOKS for hook in control.hooks):
+        needs = " and ".join(filter(None, (hook.needs for hook in control.hooks.values())))
+        return (
+            f"It takes a case with {needs}, and there was none. Leave `watch` on, start an app "
+            "in another process with evalgate_proxy, or use another control."
+        )
     if needs := " or ".join(filter(None, (control.hooks[hook].needs for hook in used))):
         return f"No case that goes through the arm has {needs}. Add that, or use another control."
     signature = "" if task.takes_arm else "Give the task a second parameter, `arm`. "

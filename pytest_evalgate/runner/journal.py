@@ -12,7 +12,8 @@ from typing import Any, BinaryIO
 
 from pytest_evalgate.files.text import make_ignored_folder
 from pytest_evalgate.records.case import OUTPUT_LISTS, Output, is_bare_text, supplied
-from pytest_evalgate.records.codec import quoted, to_jsonable
+from pytest_evalgate.records.codec import decode, encode, quoted, to_jsonable
+from pytest_evalgate.records.cost import ModelCall
 from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.runner.arm import NO_ARM, Trace
 from pytest_evalgate.text.sanitize import Redact
@@ -54,7 +55,8 @@ class Journal:
             with contextlib.suppress(ValueError, TypeError):  # a kill can leave half a line
                 key, output, passed, hooks, read_config = json.loads(line)
                 trace = Trace(passed=passed, changed=tuple(hooks), read_config=read_config)
-                self._earlier[key] = Output(**output), trace
+                calls = [decode(ModelCall, call) for call in output.pop("calls", ())]
+                self._earlier[key] = Output(**output, calls=calls or ()), trace
 
     def _written_by_that_run(self, file: Path) -> bool:
         if file.suffix == ".py" or not file.is_file():
@@ -101,6 +103,7 @@ class Journal:
         }
         fields |= {name: items for name in OUTPUT_LISTS if supplied(items := getattr(output, name))}
         fields["usage"] = to_jsonable(output.usage)
+        fields["calls"] = redact(encode(output.calls))
         entry = [key, fields, trace.passed, list(trace.changed), trace.read_config]
         try:
             line = json.dumps(entry)

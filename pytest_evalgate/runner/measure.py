@@ -1,7 +1,7 @@
 """Calls one metric on many outputs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -37,7 +37,7 @@ def measure(
         if scorer.warm_up and outputs:  # if this fails, each case then reports why
             pairs = [(case, output) for case, output, _ in outputs]
             yield replace(batch, calls=[partial(scorer.warm_up, pairs)])
-        calls = [
+        calls: list[Callable[[], Any]] = [
             partial(
                 as_part_of, RunningCall(arm, case.id, repeat), scorer.score, case, output, repeat
             )
@@ -45,6 +45,11 @@ def measure(
         ]
         return (yield replace(batch, calls=calls, concurrency=scorer.threads))
     calls = [partial(metric.function, case, output) for case, output, _ in outputs]
+    if not metric.builtin:
+        calls = [
+            context.watcher.measuring(call, RunningCall(arm, case.id, repeat), metric.name)
+            for call, (case, _, repeat) in zip(calls, outputs, strict=True)
+        ]
     batch = replace(batch, calls=calls, retries=settings.retries)
     if is_async(metric.function):
         batch = replace(

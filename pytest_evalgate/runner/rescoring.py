@@ -1,16 +1,19 @@
-"""Scores a baseline's stored outputs with a metric or judge that has changed since."""
+"""Scores what a baseline stores with a metric, a judge or prices that have changed since."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from pytest_evalgate.gate.errors import metric_errors
 from pytest_evalgate.gate.pairing import comparable
 from pytest_evalgate.llm.meter import BudgetSpent
+from pytest_evalgate.records.case import Case, Output
+from pytest_evalgate.records.errors import WiringError
 from pytest_evalgate.records.metric import ANSWER_RATE
 from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
 from pytest_evalgate.runner.batch import Steps
 from pytest_evalgate.runner.context import RunContext
-from pytest_evalgate.runner.score import score
+from pytest_evalgate.runner.score import is_priced, score
 from pytest_evalgate.runner.task import TaskCall, TaskCalls
 from pytest_evalgate.text.words import listing
 
@@ -47,6 +50,24 @@ def rescored(
     advice = "This run is still checked. Store the new scores with --evalgate-update."
     said = Finding.of("warning", Kind.RESCORED, what, advice, metrics=names)
     return _merged(old, new), [said], None
+
+
+def repriced(context: RunContext, old: ArmRun) -> ArmRun:
+    """By this run's prices, so that a change of price is no change of the system."""
+    scorers = {m.name: m.scorer for m in context.metrics if is_priced(m) and m.scorer}
+    if not scorers:
+        return old
+
+    def trial(case: CaseRun, before: Trial) -> Trial:
+        scores = dict(before.scores)
+        for name in scorers.keys() & scores.keys() if before.usage else ():
+            with suppress(WiringError):  # a model that has lost its price keeps its old cost
+                shown = Case(id=case.id, input=None), Output(usage=before.usage)
+                scores[name] = float(scorers[name].score(*shown, 0))
+        return replace(before, scores=scores)
+
+    cases = [replace(case, trials=[trial(case, t) for t in case.trials]) for case in old.cases]
+    return replace(old, cases=cases)
 
 
 def _merged(old: ArmRun, new: ArmRun) -> ArmRun:

@@ -8,7 +8,7 @@ from typing import Any
 from pytest_evalgate.llm.meter import BudgetSpent
 from pytest_evalgate.records.case import Case, Output, acceptable_answers, is_bare_text, supplied
 from pytest_evalgate.records.codec import as_text, to_jsonable
-from pytest_evalgate.records.cost import CANDIDATE
+from pytest_evalgate.records.cost import CANDIDATE, reported_calls
 from pytest_evalgate.records.metric import ANSWER_RATE, Metric, RuledScore, Score, metric
 from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
 from pytest_evalgate.runner.batch import SKIPPED_BY_BUDGET, CallResult, Steps
@@ -106,15 +106,23 @@ def _trial(context: RunContext, call: TaskCall, row: Sequence[CallResult]) -> Tr
             reasons[spec.name] = redact(str(value.reason))
         if isinstance(value, RuledScore):
             ruled.append(spec.name)
+    output = context.watcher.stored(call.output) if call.output.calls else call.output
+    priced = output.usage and any(is_priced(scorer) for scorer in context.metrics)
     return Trial(
         scores=scores | no_rate,
-        output=_storable(call.output, redact),
+        usage=redact([made.usage for made in reported_calls(output.usage)]) if priced else (),
+        output=_storable(output, redact),
         refused=bool(refusal.value),
         metric_errors=errors,
         reasons=reasons,
         ruled=tuple(ruled),
         ranks=_ranks(call.case, call.output),
     )
+
+
+def is_priced(scorer: Metric) -> bool:
+    """Whether it is `metrics.cost()`, the one cost that is bound to a run."""
+    return scorer.spec.reads == "cost" and scorer.scorer is not None
 
 
 def _ranks(case: Case, output: Output) -> dict[str, int] | None:

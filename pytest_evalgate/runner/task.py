@@ -39,6 +39,8 @@ class TaskCall(NamedTuple):
     trace: Trace = NO_ARM
     unmetered: Sequence[ModelCall] = ()  # those that only the task's own report tells of
     miswired: bool = False  # the error is in the form of what it returned
+    metered: Sequence[ModelCall] = ()  # through `arm.chat`
+    carried: Any = None  # for the watcher, from an executor's worker
 
 
 class TaskCalls(NamedTuple):
@@ -101,7 +103,7 @@ class Task:
         self, executor: Executor, timeout: float | None, spec: ArmSpec, case: Case, repeat: int
     ) -> TaskCall:
         partner = {case.id: spec.partner_traces[case.id]} if case.id in spec.partner_traces else {}
-        portable = replace(spec, partner_traces=partner)
+        portable = replace(spec, partner_traces=partner, own_traces={})
         # Dask reuses the result of a call whose arguments it has seen.
         unique = uuid.uuid4().hex
         try:
@@ -168,7 +170,7 @@ def _finished(case: Case, call: RunningCall, trace: Trace, value: Any, started: 
         said = without_reasoning(value)
         raw = None if said is value else value
         output = Output(said, usage=seen or None, latency=seconds, raw_text=raw)
-        return TaskCall(case, call.repeat, output, None, trace)
+        return TaskCall(case, call.repeat, output, None, trace, (), False, call.model_calls)
     if not isinstance(value, Output):
         kind = "None" if value is None else f"a {type(value).__name__}"
         fix = "Return a str, such as json.dumps(value), or an Output"
@@ -185,7 +187,9 @@ def _finished(case: Case, call: RunningCall, trace: Trace, value: Any, started: 
         usage=[*seen, *others] if seen else value.usage,
         latency=seconds if value.latency is None else value.latency,
     )
-    return TaskCall(case, call.repeat, output, None, trace, reported_calls(others))
+    return TaskCall(
+        case, call.repeat, output, None, trace, reported_calls(others), False, call.model_calls
+    )
 
 
 def without_reasoning(text: str) -> str:

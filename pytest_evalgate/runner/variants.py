@@ -102,7 +102,9 @@ def run_variants(
         run: ArmRun | None = next(twins, None)
         if run is None:
             spec = ArmSpec(name=cell.name, config=config, serial=index + 1)
-            scored = yield from run_cases(context, spec, repeated(context.cases, candidate.rounds))
+            scored = yield from run_cases(
+                context, spec, repeated(context.cases, candidate.whole_rounds)
+            )
             if scored.spent:  # half a table would mislead
                 return [], scored.spent
             run = replace(scored.run, config=redact(to_jsonable(config)))

@@ -37,7 +37,7 @@ _SECRET_NAME = re.compile(
 _KEY_PREFIX = "sk-"
 _KEY_SHAPE = rf"\b{_KEY_PREFIX}" r"(?=[\w-]{0,200}\d)(?=[\w-]{0,200}[A-Z]|[0-9a-f]{32})[\w-]{20,}"
 # Shorter values are placeholders such as "ollama" or "EMPTY", and occur in ordinary text.
-_SHORTEST_SECRET = 12
+SHORTEST_SECRET = 12
 
 Redact = Callable[[Any], Any]
 
@@ -70,7 +70,7 @@ def _secret_values(table: Mapping[Any, Any]) -> list[str]:
         if isinstance(value, Mapping):
             found += _secret_values(value)
         elif isinstance(value, str) and _SECRET_NAME.search(str(name)):
-            found += [value.strip()] if len(value.strip()) >= _SHORTEST_SECRET else []
+            found += [value.strip()] if len(value.strip()) >= SHORTEST_SECRET else []
     return found
 
 

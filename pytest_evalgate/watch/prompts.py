@@ -1,18 +1,16 @@
 """Finds what all cases' requests share, and says how that differs from a baseline's.
 
-Requests are sorted into kinds, and their texts are compared in units: lines, sentences and labels,
-so that a word that cases share by chance is not taken for the template. A recorded template is
-then checked against the requests themselves, which makes it hold for any part of the cases.
+Requests are sorted into kinds. A recorded template is checked against the requests themselves,
+which makes it hold for any part of the cases.
 """
 
 import heapq
 import json
 import re
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby, pairwise
+from itertools import chain
 from typing import Any
 
 from pytest_evalgate.records.codec import as_text, digest, encode, to_jsonable
@@ -24,15 +22,13 @@ from pytest_evalgate.text.words import clip
 from pytest_evalgate.watch.apis import asked
 from pytest_evalgate.watch.apis.shapes import Asked
 from pytest_evalgate.watch.differences import (
-    CLOCK,
-    RANDOM_ID,
     UNSET,
-    UNSPACED,
     edits,
     text_change,
     tool_change,
     value_change,
 )
+from pytest_evalgate.watch.templates import WORD, Text, shared_text
 
 MOST_KINDS = 12
 _SAMPLE = 200  # cases
@@ -40,41 +36,6 @@ _LEAST_SAMPLE, _MOST_TEXT = 16, 5_000_000  # with long prompts, fewer cases and 
 _MOST_ROUTES = 8  # more openings than this are retrieved text, not a router's prompts
 _ENOUGH = 4  # cases, to take text that they all have for new text in the template
 _SHOW_WORDS = 'Record with replay=True or store_outputs="full" to see the words.'
-
-_NEVER_SHARED = re.compile(f"{GAP}|{RANDOM_ID}|{CLOCK}")
-_UNIT = re.compile(
-    r"<[^<>\n\0]{1,80}>|[^\s\0](?:[^\n\0<.?!:\]。！？：]+|[.?!:\]](?!\s))*[.?!:\]。！？：]?"
-)
-_WORD = re.compile(rf"[{UNSPACED}]|[^\W\d{UNSPACED}]+")
-_NUMBER = re.compile(r"\d+")
-
-
-class _Text:
-    """A text, and its units apart from what is the case's own."""
-
-    def __init__(self, text: str, own: Iterable[str]) -> None:
-        self.raw = masked = text.strip()
-        for value in own:
-            masked = _blanked(masked, value)
-        self.masked = _NEVER_SHARED.sub(lambda found: "\0" * len(found[0]), masked)
-        found = [(unit.start(), unit[0].rstrip()) for unit in _UNIT.finditer(self.masked)]
-        self.units = [unit for _, unit in found]
-        self.spans = [(start, start + len(unit)) for start, unit in found]
-        self.has = set(self.units)
-
-    def of(self, run: range) -> str:
-        return self.raw[self.spans[run[0]][0] : self.spans[run[-1]][1]]
-
-    def fixed(self, n: int) -> bool:
-        """Whether the text begins or ends before unit `n`, or the case's own text stands there."""
-        inside = 0 < n < len(self.units)
-        return not inside or "\0" in self.masked[self.spans[n - 1][1] : self.spans[n][0]]
-
-
-def _blanked(text: str, value: str) -> str:
-    if len(value) >= 20 or not value.isascii() or value not in text:
-        return text.replace(value, "\0" * len(value))
-    return re.sub(rf"(?<![0-9A-Za-z]){re.escape(value)}(?![0-9A-Za-z])", "\0" * len(value), text)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -85,8 +46,8 @@ class _Request:
     model: str | None
     model_only: bool
     asked: Asked
-    system: _Text
-    template: _Text
+    system: Text
+    template: Text
 
 
 def _requests(
@@ -114,8 +75,8 @@ def _requests(
                     model=call.model,
                     model_only=not readable,
                     asked=now,
-                    system=_Text(_said(now, "system"), own),
-                    template=_Text(_said(now, "user", "assistant"), own),
+                    system=Text(_said(now, "system"), own),
+                    template=Text(_said(now, "user", "assistant"), own),
                 )
             known.add((call.reply or "").strip())
 
@@ -196,85 +157,6 @@ def _by_opening(group: Sequence[_Request], part: str) -> list[list[_Request]]:
     return _split(group, route)
 
 
-def _shared_text(texts: Sequence[_Text], floating: bool = True) -> str:
-    """`floating` keeps text with unknown text on both sides of it, which is the least sure."""
-    raws = list({text.raw: None for text in texts})
-    counts = Counter(chain.from_iterable(text.has for text in texts))
-    # An input such as "refund" also blanks that word in the template, but only in its own case.
-    common = {
-        unit
-        for unit, n in counts.items()
-        if 2 * n > len(texts) and all(unit in t.has or unit in t.raw for t in texts)
-    }
-    model = max(texts, key=lambda text: (len(text.has & common), -len(text.units)))
-    pieces, places = [], [0] * len(raws)
-    for run in _template_runs(model, texts, common, floating):
-        piece = model.of(run)
-        found = [raw.find(piece, place) for raw, place in zip(raws, places, strict=True)]
-        if min(found) >= 0:
-            pieces.append(piece)
-            places = [place + len(piece) for place in found]
-    if not pieces:
-        return GAP if any(raws) else ""
-    starts = all(raw.startswith(pieces[0]) for raw in raws)
-    ends = all(raw.endswith(pieces[-1]) for raw in raws) and (
-        raws == pieces or len(pieces) > 1 or not starts
-    )
-    return f" {GAP} ".join([""] * (not starts) + pieces + [""] * (not ends)).strip()
-
-
-def _runs(model: _Text, texts: Sequence[_Text], common: set[str]) -> Iterator[range]:
-    """The longest runs of `model`'s units that stand in every text."""
-    raws = {text.raw for text in texts}
-    starts = [n for n in range(len(model.units)) if model.fixed(n)]
-    for stretch in (range(*ends) for ends in pairwise([*starts, len(model.units)])):
-        for shared, numbers in groupby(stretch, lambda n: model.units[n] in common):
-            found = list(numbers)
-            rest = range(found[0], found[-1] + 1)
-            while shared and rest:
-                runs = [rest[:n] for n in range(2, len(rest) + 1)]
-                n = 1 + bisect_left(runs, True, key=lambda r: not _in_all(model.of(r), raws))
-                yield rest[:n]
-                rest = rest[n:]
-
-
-def _in_all(piece: str, raws: Iterable[str]) -> bool:
-    return all(piece in raw for raw in raws)
-
-
-def _template_runs(
-    model: _Text, texts: Sequence[_Text], common: set[str], floating: bool
-) -> Iterator[range]:
-    """Less a passage that every case retrieved, and less each passage's label."""
-    opens, closes, labels = Counter[str](), Counter[str](), set[str]()
-    after_shared, before_shared = set[str](), set[str]()
-    for text in texts:
-        opens.update({u for n, u in enumerate(text.units) if u in common and text.fixed(n)})
-        closes.update({u for n, u in enumerate(text.units, 1) if u in common and text.fixed(n)})
-        shapes = Counter(_NUMBER.sub("0", unit) for unit in text.units if len(unit) < 80)
-        labels.update(shape for shape, n in shapes.items() if n > 1)
-        for first, second in filter(common.issuperset, pairwise(text.units)):
-            before_shared.add(first)
-            after_shared.add(second)
-    for run in _runs(model, texts, common):
-        first, last = model.units[run[0]], model.units[run[-1]]
-        held_left = model.fixed(run.start) and opens[first] > 0.7 * len(texts)
-        held_right = model.fixed(run.stop) and closes[last] > 0.7 * len(texts)
-        kept = [n for n in run if _NUMBER.sub("0", model.units[n]) not in labels]
-        if not kept and not (held_left and held_right):
-            continue
-        run = range(run.start if held_left else kept[0], run.stop if held_right else kept[-1] + 1)
-        # A passage moves about, so in some case it touches the template or another like it.
-        apart = first not in after_shared and last not in before_shared
-        if held_left or held_right or (floating and apart and _is_prose(model, run)):
-            yield run
-
-
-def _is_prose(text: _Text, run: range) -> bool:
-    start = text.spans[run[0]][0]
-    return text.raw[start - 1 : start] == "\n" and len(_WORD.findall(text.of(run))) > 1
-
-
 def prompts_of(
     calls: Mapping[str, Sequence[ModelCall]], inputs: Mapping[str, Any], keep_text: bool
 ) -> list[Prompt]:
@@ -292,7 +174,7 @@ def _prompt(kind: Sequence[_Request], cases: int, keep_text: bool) -> Prompt:
         texts = [getattr(request, part) for request in kind]
         if len({request.input for request in kind}) == 1:
             return None if any(text.raw for text in texts) else ""
-        shared = _shared_text(texts)
+        shared = shared_text(texts)
         return shared if keep_text else GAP.join(map(_fingerprint, _pieces(shared)))
 
     def table(part: str) -> dict[str, Any]:
@@ -420,7 +302,7 @@ def _still_there(prompt: Prompt, part: str, kind: Sequence[_Request]) -> list[st
     return None
 
 
-def _recovered(fingerprint: str, text: _Text) -> str:
+def _recovered(fingerprint: str, text: Text) -> str:
     """The run of units that has this fingerprint, or else a text that fits nowhere."""
     if not fingerprint:
         return ""
@@ -446,14 +328,14 @@ def _grew(prompt: Prompt, part: str, kind: Sequence[_Request]) -> bool:
     if getattr(prompt, part) is None or len({request.input for request in kind}) < _ENOUGH:
         return False
     old, texts = _still_there(prompt, part, kind) or [], [getattr(r, part) for r in kind]
-    if _shared_text(texts).count(GAP) < len(old) - 1:
+    if shared_text(texts).count(GAP) < len(old) - 1:
         return False  # a gap has closed: the retriever gives every case the same
-    extra = now = _shared_text(texts, floating=False)
+    extra = now = shared_text(texts, floating=False)
     for piece in old:
         extra = extra.replace(piece, "", 1)
     # One word may be the label of a lone passage, unless it comes last, as "Answer:" does.
     new_end = not old[-1] and not now.endswith(GAP)
-    return len(_WORD.findall(extra)) >= (1 if new_end else 2)
+    return len(WORD.findall(extra)) >= (1 if new_end else 2)
 
 
 def _notes(
@@ -468,7 +350,7 @@ def _notes(
         elif prompt.hashed:
             yield f"the {_PARTS[part]} changed", _SHOW_WORDS
         else:
-            was, now = getattr(prompt, part), _shared_text([getattr(r, part) for r in kind])
+            was, now = getattr(prompt, part), shared_text([getattr(r, part) for r in kind])
             # What a few cases share where a gap was is their own text, and no news.
             pairs = edits(was, now)
             plain = "".join(a if a.strip() == GAP and not sure else b for a, b in pairs)

@@ -26,7 +26,7 @@ def test_every_kind_that_a_rule_gives_is_in_some_row():
     ]
     rows = [row for table in tables for row in getattr(table, "ROWS", ())]
     in_rows = {finding.split()[1] for row in rows for finding in row.findings}
-    assert given - in_rows == {Kind.SET_UP}  # which comes before there are runs
+    assert given - in_rows == {Kind.SET_UP, Kind.REPLIES_OF_BRANCH}  # these come from the run
 
 
 def test_a_gate_that_is_refused_is_invalid_with_that_one_finding():

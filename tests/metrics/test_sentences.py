@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_evalgate.metrics.sentences import split_sentences
+from pytest_evalgate.metrics.tokenizer import split_sentences
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,9 @@ def _check_statements(verdicts: dict[str, Any]) -> None:
 
 def _lacks(question: Question, output: Output) -> bool:
     no_text = "answer" in question.needs and output.text is None
-    return no_text or ("contexts" in question.needs and not supplied(output.contexts))
+    # A prompt does not tell one passage from the next, so it has no order to score.
+    unranked = question is questions.CONTEXT_PRECISION and "contexts" in output.from_calls
+    return no_text or unranked or ("contexts" in question.needs and not supplied(output.contexts))
 
 
 def _check_fields(question: Question, name: str, output: Output) -> None:

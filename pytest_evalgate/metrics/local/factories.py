@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pytest_evalgate.metrics.local.premises import Sources
-from pytest_evalgate.metrics.sentences import split_sentences
+from pytest_evalgate.metrics.tokenizer import split_sentences
 from pytest_evalgate.records.case import Case, Output, acceptable_answers, supplied, text_of
 from pytest_evalgate.records.codec import as_text, to_jsonable
 from pytest_evalgate.records.errors import InputError

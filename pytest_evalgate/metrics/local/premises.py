@@ -9,8 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from heapq import nlargest
 
-from pytest_evalgate.metrics.sentences import split_sentences
-from pytest_evalgate.metrics.tokenizer import tokenize
+from pytest_evalgate.metrics.tokenizer import split_sentences, tokenize
 
 _CANDIDATES = 3
 _STEM = 5  # letters, so that "refunds" finds "refunded"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from pytest_evalgate.metrics.sentences import split_sentences
+from pytest_evalgate.metrics.tokenizer import split_sentences
 
 TokenStarts = Callable[[str], Sequence[int]]  # where in a text each of its tokens begins
 
