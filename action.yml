@@ -1,5 +1,5 @@
 name: pytest-evalgate
-description: Run a project's LLM and RAG regression gates, keeping the judge cache between runs.
+description: Run a project's LLM and RAG regression gates, keeping the replies that were paid for between runs.
 
 inputs:
   args:
@@ -17,6 +17,9 @@ inputs:
   judged:
     description: Whether to run the gates that need a judge. auto leaves them out where GitHub withholds secrets.
     default: auto
+  live:
+    description: true asks the models again, past all recorded and cached replies. It is meant for a scheduled run.
+    default: "false"
   name:
     description: Names the cache and the artifact. Each use in one workflow needs its own.
     default: evalgate
@@ -54,12 +57,14 @@ runs:
         git fetch "${options[@]}" origin "+refs/heads/$branch:refs/remotes/origin/$branch"
 
     - id: restore
-      name: Restore the judge cache
+      name: Restore the cache
       uses: actions/cache/restore@v4
       with:
         path: ${{ inputs.working-directory }}/.evalgate_cache
         key: ${{ inputs.name }}-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: ${{ inputs.name }}-
+        restore-keys: |
+          ${{ inputs.name }}-${{ github.run_id }}-
+          ${{ inputs.name }}-
 
     - id: gate
       name: Run the gates
@@ -71,6 +76,7 @@ runs:
         COMMENT: ${{ inputs.comment }}
         COMMENT_TOKEN: ${{ inputs.comment == 'true' && github.token || '' }}
         JUDGED: ${{ inputs.judged }}
+        LIVE: ${{ inputs.live }}
         SECRET_SOURCE: ${{ github.secret_source }}
       run: |
         refuse() { echo "::error title=evalgate::$1"; exit 2; }
@@ -82,9 +88,17 @@ runs:
           false) ;;
           *) refuse "The input comment must be true or false." ;;
         esac
-        if [ "$JUDGED" = auto ]; then
-          if [ "$SECRET_SOURCE" = Actions ] || [ -n "$OPENAI_API_KEY" ]; then JUDGED=true; else JUDGED=false; fi
+        case $LIVE in
+          true) options+=(--evalgate-live) ;;
+          false) ;;
+          *) refuse "The input live must be true or false." ;;
+        esac
+        has_key=true
+        if [ "$SECRET_SOURCE" != Actions ] && [ "${OPENAI_API_KEY:-placeholder}" = placeholder ]; then
+          has_key=false
+          export OPENAI_API_KEY=placeholder # replay needs no key, but an SDK won't start without one
         fi
+        if [ "$JUDGED" = auto ]; then JUDGED=$has_key; fi
         case $JUDGED in
           true) ;;
           false)
@@ -105,13 +119,21 @@ runs:
           printf 'result=%s\nfolder=%s\n' "$out/result.json" "$out" >>"$GITHUB_OUTPUT"
         fi
         echo "verdict=$verdict" >>"$GITHUB_OUTPUT"
-        if [ -d .evalgate_cache ]; then echo "cached=true" >>"$GITHUB_OUTPUT"; fi
         exit "$status"
 
-    # actions/cache alone saves nothing after a red run, whose re-run would then pay again.
+    # A step of its own, since a run that is cancelled has paid for replies too.
+    - id: look
+      name: Look for a cache to save
+      if: always() && steps.restore.outcome == 'success'
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      run: if [ -d .evalgate_cache ]; then echo "cached=true" >>"$GITHUB_OUTPUT"; fi
+
+    # actions/cache alone saves nothing after a red run, whose re-run would then pay again,
+    # and might pass by luck.
     - id: save
-      name: Save the judge cache
-      if: always() && steps.gate.outputs.cached == 'true'
+      name: Save the cache
+      if: always() && steps.look.outputs.cached == 'true'
       uses: actions/cache/save@v4
       with:
         path: ${{ inputs.working-directory }}/.evalgate_cache

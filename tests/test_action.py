@@ -11,7 +11,10 @@ import pytest
 import yaml
 
 from pytest_evalgate.cli import main
+from tests.cli.test_init import gate_own_app
 from tests.project import strict_json
+from tests.watch.bot import KEY, knowing, paid
+from tests.watch.providers import Provider
 
 ROOT = Path(__file__).parents[1]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text("utf-8"))
@@ -19,7 +22,8 @@ STEPS = {step["id"]: step for step in ACTION["runs"]["steps"]}
 STARTER = ROOT / "pytest_evalgate/starter/workflow.yml"
 STARTER_STEPS = yaml.safe_load(STARTER.read_text("utf-8"))["jobs"]["gate"]["steps"]
 DEFAULTS = {"ARGS": "", "BASE": "main", "COMMENT": "false", "COMMENT_TOKEN": ""}
-DEFAULTS |= {"JUDGED": "auto", "SECRET_SOURCE": "Actions"}
+DEFAULTS |= {"JUDGED": "auto", "LIVE": "false", "SECRET_SOURCE": "Actions"}
+COMMIT = "git add . && git -c user.name=Test -c user.email=test@example.com commit -qm Record"
 
 JUDGED_GATE = """\
 import pytest
@@ -85,11 +89,10 @@ def origin(tmp_path_factory):
     """`main` holds the starter. The branch `lowered` makes it worse, and records that."""
     runner = Runner(tmp_path_factory.mktemp("origin"))
     main(["init", str(runner.workspace)])
-    commit = "git add . && git -c user.name=Test -c user.email=test@example.com commit -qm Record"
-    runner.must(f"git init -qb main && python -m pytest --evalgate-update && {commit}")
+    runner.must(f"git init -qb main && python -m pytest --evalgate-update && {COMMIT}")
     runner.must("git checkout -qb lowered")
     runner.must("CHUNK_WORDS=6 python -m pytest --evalgate-update")
-    runner.must(commit)
+    runner.must(COMMIT)
     return runner.workspace.as_uri()
 
 
@@ -109,8 +112,9 @@ def test_a_lowered_baseline_is_red_and_the_cache_is_still_saved(runner):
     assert (done.returncode, runner.outputs["verdict"]) == (1, "regressed"), done.stdout
     assert strict_json(Path(runner.outputs["result"]))["verdict"] == "regressed"
     assert Path(runner.outputs["folder"], "report.html").is_file()
-    assert runner.outputs["cached"] == "true"
-    assert STEPS["save"]["if"] == "always() && steps.gate.outputs.cached == 'true'"
+    assert (runner.step("look").returncode, runner.outputs) == (0, {"cached": "true"})
+    assert STEPS["look"]["if"].startswith("always() && ")
+    assert STEPS["save"]["if"] == "always() && steps.look.outputs.cached == 'true'"
 
 
 def test_fetching_leaves_a_full_clone_whole(runner):
@@ -135,6 +139,7 @@ def test_inputs_are_words_and_never_code(runner):
     assert runner.step("fetch", BASE="$(touch made)").returncode != 0
     assert runner.step("gate", JUDGED="yes").returncode == 2
     assert runner.step("gate", COMMENT="yes").returncode == 2
+    assert runner.step("gate", LIVE="yes").returncode == 2
     assert not (runner.workspace / "made").exists()
     assert not any("${{" in step.get("run", "") for step in [*STEPS.values(), *STARTER_STEPS])
 
@@ -143,11 +148,50 @@ def test_the_starter_workflow_sees_a_lowered_baseline_from_a_fork(runner):
     (runner.workspace / "evals/test_judged.py").write_text(JUDGED_GATE)
     _, fetch, gates = (step["run"] for step in STARTER_STEPS if "run" in step)
     runner.env |= {"GITHUB_ACTIONS": "true", "GITHUB_BASE_REF": "main", "NO_SECRETS": "true"}
-    runner.env["GITHUB_EVENT_NAME"] = "pull_request"
+    runner.env |= {"GITHUB_EVENT_NAME": "pull_request", "OPENAI_API_KEY": "placeholder"}
     runner.must(fetch)
     assert runner.shell(gates).returncode == 1
     (gate,) = strict_json(runner.folder / "evalgate/result.json")["gates"]
     assert gate["verdict"] == "regressed"
+
+
+def by_the_action(runner, event, key):
+    live, source = str(event == "schedule").lower(), "Actions" if key else "None"
+    env = {"ARGS": "evals", "BASE": "", "LIVE": live, "SECRET_SOURCE": source}
+    return runner.step("gate", **env, OPENAI_API_KEY=key)
+
+
+def by_the_starter(runner, event, key):
+    (step,) = (step for step in STARTER_STEPS if step.get("name") == "Run the gates")
+    instead = re.search(r"\|\| '(\w+)'", step["env"]["OPENAI_API_KEY"])[1]
+    env = {"GITHUB_EVENT_NAME": event, "NO_SECRETS": str(not key).lower()}
+    return runner.shell(step["run"], **env, OPENAI_API_KEY=key or instead)
+
+
+@pytest.mark.parametrize("run", [by_the_action, by_the_starter])
+def test_a_fork_replays_a_rerun_is_free_and_the_schedule_sees_drift(tmp_path, run):
+    runner = Runner(tmp_path)
+    main(["init", str(runner.workspace)])
+    gate_own_app(runner.workspace)
+    with Provider(knowing()) as server:
+        server.key, runner.env["OPENAI_BASE_URL"] = KEY, f"{server.url}/v1"
+        runner.must("python -m pytest --evalgate-update evals", OPENAI_API_KEY=KEY)
+        shutil.rmtree(runner.workspace / ".evalgate_cache")
+
+        def outcome(event, key):
+            done, calls = paid(server, run, runner, event, key)
+            print(done.stdout)
+            return done.returncode, "REGRESSED" in done.stdout, calls > 0
+
+        server.answer = knowing(wrong=range(10))
+        assert outcome("pull_request", "") == (0, False, False)
+        assert outcome("schedule", KEY) == (1, True, True)
+
+        app = runner.workspace / "my_app.py"
+        app.write_text(app.read_text().replace("gpt-4o-mini", "gpt-4o"))
+        assert outcome("pull_request", KEY) == (1, True, True)
+        server.answer = knowing()  # a luckier roll, which the re-run must not get
+        assert outcome("pull_request", KEY) == (1, True, False)
 
 
 @pytest.mark.tool

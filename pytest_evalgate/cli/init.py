@@ -16,6 +16,11 @@ from pytest_evalgate.text.sanitize import escape_ci_commands, one_line
 _TEMPLATES = Path(__file__).parents[1] / "starter"
 _SUITE = "evals/test_starter.py"
 _WORKFLOW = ".github/workflows/evalgate.yml"
+_OWN_APP = """\
+    @pytest.mark.evalgate(cases="cases.jsonl", metrics=[metrics.contains()],
+        controls=[controls.swap_replies()], repeats="auto", replay=True)
+    def test_bot(evalgate):
+        evalgate.run(lambda case: my_app.ask(case.input))"""
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -48,9 +53,16 @@ def run(options: argparse.Namespace) -> int:
         "  pytest --evalgate-update evals",
         "  CHUNK_WORDS=6 pytest --evalgate evals",
         "",
-        f"Then put your own system in {_SUITE}, and commit baselines/.",
-        "The workflow installs requirements.txt: list pytest-evalgate there, by path or",
-        "git URL.",
+        f"Then gate your own app, as it is. In {_SUITE}, import it and write:",
+        "",
+        *_OWN_APP.splitlines(),
+        "",
+        "Record with `python -m pytest --evalgate-update evals`, and commit baselines/,",
+        "which then holds prompts and replies. Only changed requests are paid for again.",
+        "",
+        "The workflow replays on pull requests, and asks the model anew once a week. Give",
+        "it the secret OPENAI_API_KEY, and list pytest-evalgate in requirements.txt, by",
+        "path or git URL.",
     )
     if in_repository(folder, folder) != ".":
         _say(f"GitHub reads workflows only at the top of the repository: move {_WORKFLOW} there.")
@@ -67,7 +79,7 @@ def _files(folder: Path) -> dict[str, str]:
         from_top = in_repository(path, folder)
         workflow = workflow.replace(mark, json.dumps(from_top, ensure_ascii=False))
     return {
-        _SUITE: template("test_starter.py.txt"),
+        _SUITE: template("test_starter.py.txt").replace("@OWN_APP@", _OWN_APP),
         "evals/starter_cases.jsonl": template("starter_cases.jsonl"),
         _WORKFLOW: workflow,
         # Where one exists, no line is added: the cache folder also ignores itself.

@@ -3,13 +3,15 @@ name: evalgate
 on:
   pull_request:
   push:
-    branches: [main] # a pull request can read the judge cache that a run on main has saved
+    branches: [main] # a pull request can read the cache that a run on main has saved
+  schedule:
+    - cron: "23 5 * * 1" # live, on Mondays: a replayed reply can't show that the model has changed
 
 permissions:
   contents: read
 
 concurrency:
-  group: evalgate-${{ github.ref }}
+  group: evalgate-${{ github.event_name }}-${{ github.ref }} # so no push displaces the live run
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 jobs:
@@ -20,7 +22,7 @@ jobs:
       contents: read
       pull-requests: write # only for --evalgate-comment
     env:
-      JUDGE_CACHE: "@CACHE@"
+      CACHE_FOLDER: "@CACHE@"
     defaults:
       run:
         working-directory: "@FOLDER@"
@@ -38,28 +40,33 @@ jobs:
       - uses: actions/cache/restore@v4
         id: cache
         with:
-          path: ${{ env.JUDGE_CACHE }}
+          path: ${{ env.CACHE_FOLDER }}
           key: evalgate-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: evalgate-
+          restore-keys: |
+            evalgate-${{ github.run_id }}-
+            evalgate-
       - name: Run the gates
         env:
           GITHUB_TOKEN: ${{ github.token }}
-          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-          # Forks and Dependabot get no secrets, so they run only the gates that need no judge.
+          # Forks and Dependabot get no secrets. Replay needs none, but an SDK won't start without
+          # a key. Add a line like this for any other key that your app reads.
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY || 'placeholder' }}
           NO_SECRETS: ${{ github.secret_source != 'Actions' }}
         run: |
-          select=()
-          if [ "$NO_SECRETS" = true ] && [ -z "$OPENAI_API_KEY" ]; then
+          options=(--evalgate --evalgate-comment)
+          if [ "$GITHUB_EVENT_NAME" = schedule ]; then
+            options+=(--evalgate-live)
+          elif [ "$NO_SECRETS" = true ] && [ "$OPENAI_API_KEY" = placeholder ]; then
             echo "::warning title=evalgate::This run has no secrets. Gates that need a judge are left out."
-            select=(-m "not evalgate_judge")
+            options+=(-m "not evalgate_judge")
           fi
-          python -m pytest evals --evalgate --evalgate-comment "${select[@]}" \
+          python -m pytest evals "${options[@]}" \
             --evalgate-html="$RUNNER_TEMP/evalgate/report.html" \
             --evalgate-json="$RUNNER_TEMP/evalgate/result.json"
-      - uses: actions/cache/save@v4 # also after a red run, so that a re-run pays for nothing twice
-        if: always() && steps.cache.outcome == 'success' && hashFiles(format('{0}/**', env.JUDGE_CACHE)) != ''
+      - uses: actions/cache/save@v4 # also after a red run: a re-run gets the same replies, for nothing
+        if: always() && steps.cache.outcome == 'success' && hashFiles(format('{0}/**', env.CACHE_FOLDER)) != ''
         with:
-          path: ${{ env.JUDGE_CACHE }}
+          path: ${{ env.CACHE_FOLDER }}
           key: ${{ steps.cache.outputs.cache-primary-key }}
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

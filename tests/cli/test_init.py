@@ -1,14 +1,30 @@
+import json
 import os
+import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
 import yaml
 
 from pytest_evalgate.cli import main
+from tests.project import questions
+from tests.watch.bot import knowing, paid
+from tests.watch.providers import Provider
 
 WORKFLOW = ".github/workflows/evalgate.yml"
+MY_APP = """\
+from openai import OpenAI
+
+client = OpenAI()
+
+def ask(question):
+    messages = [{"role": "user", "content": question}]
+    reply = client.chat.completions.create(model="gpt-4o-mini", messages=messages)
+    return reply.choices[0].message.content
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +53,38 @@ def test_three_commands_lead_from_an_empty_folder_to_a_red_gate():
     assert python_m("pytest", "--evalgate", "evals").returncode == 0
 
 
+def gate_own_app(folder):
+    """Does what the starter's docstring says, and gives the lines that it took from there."""
+    starter = folder / "evals/test_starter.py"
+    text = starter.read_text()
+    lines = re.search(r"^    @pytest.*?\n\n", text, re.S | re.M)[0]
+    head = text.partition("\n@pytest")[0]
+    starter.write_text(f"{head}import my_app\n\n{textwrap.dedent(lines)}")
+    (folder / "my_app.py").write_text(MY_APP)
+    (folder / "cases.jsonl").write_text("\n".join(map(json.dumps, questions(12))))
+    return lines
+
+
+def test_init_prints_the_lines_for_an_own_app_that_the_starter_holds(capsys):
+    main(["init"])
+    lines = gate_own_app(Path())
+    assert "replay=True" in lines
+    assert lines in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_those_lines_take_over_from_a_recorded_starter():
+    main(["init"])
+    assert python_m("pytest", "--evalgate-update", "evals").returncode == 0
+    gate_own_app(Path())
+    with Provider(knowing()) as server:
+        env = {"OPENAI_BASE_URL": f"{server.url}/v1", "OPENAI_API_KEY": "placeholder"}
+        recorded = python_m("pytest", "--evalgate-update", "evals", **env)
+        assert (recorded.returncode, "swap_replies detected" in recorded.stdout) == (0, True)
+        checked, calls = paid(server, python_m, "pytest", "--evalgate", "evals", **env)
+    assert (checked.returncode, calls) == (0, 0), checked.stdout
+
+
 def test_nothing_is_overwritten(capsys):
     assert main(["init"]) == 0
     assert ".evalgate_cache/" in Path(".gitignore").read_text()
@@ -55,7 +103,7 @@ def test_a_folder_inside_a_repository(capsys):
     assert all(name.startswith("my bot/") for name in contents())
     job = yaml.safe_load(Path("my bot", WORKFLOW).read_text())["jobs"]["gate"]
     assert job["defaults"]["run"]["working-directory"] == "my bot"
-    assert job["env"]["JUDGE_CACHE"] == ".evalgate_cache"
+    assert job["env"]["CACHE_FOLDER"] == ".evalgate_cache"
     said = capsys.readouterr().out
     assert ("cd 'my bot'" in said, "top of the repository" in said) == (True, True)
 
