@@ -8,10 +8,13 @@ import socketserver
 import ssl
 import threading
 from base64 import b64encode
+from collections.abc import Callable
 from contextlib import suppress
 from email.message import Message
+from functools import partial
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection, IncompleteRead
 from http.server import BaseHTTPRequestHandler
+from itertools import chain
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -22,6 +25,7 @@ from pytest_evalgate.watch.wire import Flight, Request, Response, Tap
 
 MAX_REQUEST = 64 * 2**20
 _CONNECT_SECONDS = 30  # after that, the app's own timeouts decide
+_LEAVING_SECONDS = 1  # an app that stays longer on an unfinished stream wants the rest
 _LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.I)
 _ONE_HOP = {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "te"}
 _ONE_HOP |= {"proxy-connection", "trailer", "transfer-encoding", "upgrade"}
@@ -103,10 +107,10 @@ class _Server(socketserver.ThreadingTCPServer):
         """A traceback could show a key."""
 
 
-def _readable(sock: socket.socket) -> bool:
+def _readable(sock: socket.socket, seconds: float = 0) -> bool:
     with selectors.DefaultSelector() as selector:
         selector.register(sock, selectors.EVENT_READ)
-        return bool(selector.select(0))
+        return bool(selector.select(seconds))
 
 
 def _hung_up(sock: socket.socket) -> bool:
@@ -330,14 +334,21 @@ class _Handler(BaseHTTPRequestHandler):
         self._write(data)
 
     def _give(self, response: Response) -> None:
-        if response.on_overrun:  # what the app reads of it can't be seen from here
-            response.on_overrun()
-        wire = framing.on_the_wire(response._replace(on_overrun=None))
+        if overrun := response.on_overrun:
+            response = response._replace(on_overrun=partial(self._unless_app_leaves, overrun))
+        wire = framing.on_the_wire(response)
         if self.request_version != "HTTP/1.1":  # which knows no chunks
             self.close_connection = True
-            wire = iter([next(wire).replace(b"transfer-encoding: chunked\r\n", b""), response.body])
+            head = next(wire).replace(b"transfer-encoding: chunked\r\n", b"")
+            wire = chain([head], framing.pieces(response))
         for data in wire:
             self._write(data)
+
+    def _unless_app_leaves(self, overrun: Callable[[], None]) -> None:
+        """How far the app reads can't be seen from here. One that has had enough hangs up."""
+        if _readable(self.connection, _LEAVING_SECONDS) and _hung_up(self.connection):
+            raise _AppLeft
+        overrun()
 
     def _write(self, data: bytes) -> None:
         self._replying = True
