@@ -3,9 +3,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST := $(BIN)/python -m pytest -q
+APPS := .models/apps
 QUICK := not (slow or model or browser or tool)
 
-.PHONY: demo test test-slow test-models lint schemas serve-model locomo scifact calibration kill-test bench
+.PHONY: demo test test-slow test-models test-apps lint schemas serve-model locomo scifact calibration kill-test bench
 
 demo: .venv/.core
 	@$(BIN)/python -m examples.support.demo
@@ -20,6 +21,10 @@ test-slow: .venv/.dev
 # Downloads small models, and runs one at a time.
 test-models: .venv/.local
 	$(PYTEST) -rs -m model
+
+# Gates on apps that use LiteLLM, LangChain, LlamaIndex and pydantic-ai, which stay out of .venv.
+test-apps: $(APPS)/.installed
+	$(APPS)/bin/python -m pytest -q -rs tests/watch/test_apps.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -63,4 +68,12 @@ $(BIN)/python:
 .venv/.local: .venv/.dev
 	$(PIP) torch==2.13.0
 	$(PIP) -e ".[local]"
+	@touch $@
+
+$(APPS)/.installed: pyproject.toml Makefile
+	$(PYTHON) -m venv $(APPS)
+	$(APPS)/bin/python -m pip install --quiet --disable-pip-version-check -e . \
+		hypothesis pytest-asyncio pytest-xdist aiohttp anthropic boto3 google-genai httpx ollama \
+		fastapi langchain langchain-openai litellm "pydantic-ai-slim[openai]" \
+		llama-index-core llama-index-embeddings-openai llama-index-llms-openai
 	@touch $@
