@@ -2,14 +2,13 @@
 
 import sys
 from importlib import import_module
-from inspect import signature
 from pathlib import Path
 
 from pytest_evalgate import metrics as built_in
 from pytest_evalgate.metrics.refusal import is_refusal
 from pytest_evalgate.records.case import text_of
 from pytest_evalgate.records.errors import InputError, suggest
-from pytest_evalgate.records.metric import Metric, make_spec, metric
+from pytest_evalgate.records.metric import Metric, make_spec, metric, signature_of
 from pytest_evalgate.runner.batch import describe
 
 REFUSAL = "refusal"
@@ -30,7 +29,7 @@ def named_metric(name: str) -> Metric:
         hint = suggest(name, [*built_in.__all__, REFUSAL])
         raise InputError(f"--metric: there is no built-in metric {name!r}. {hint} {_OWN}")
     factory = getattr(built_in, name)
-    if any(p.default is p.empty for p in signature(factory).parameters.values()):
+    if any(p.default is p.empty for p in signature_of(factory).parameters.values()):
         raise InputError(
             f"--metric: {name} needs arguments. Write `mine = metrics.{name}(...)` in a file "
             "such as checks.py, and pass --metric checks:mine."

@@ -21,7 +21,7 @@ def latency(*, name: str = "latency", advisory: bool = True) -> Metric:
             )
         return output.latency
 
-    return _cost_metric("latency", name, advisory, seconds)
+    return replace(_cost_metric("latency", name, advisory, seconds), timed=True)
 
 
 def calls(*, name: str = "calls", advisory: bool = False) -> Metric:

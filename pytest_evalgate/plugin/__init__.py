@@ -19,6 +19,9 @@ WORKER = "evalgate-worker"
 _RUNNING = (
     ("", None, "run the gates, and compare with their baselines"),
     ("-update", None, "run the gates, and record their baselines"),
+    ("-add", None, "record only the cases that a baseline lacks, and mend a merge conflict in it"),
+    ("-case", "ID", "run only this case, or those of a glob, and show all about it; repeatable"),
+    ("-failed", None, "as --evalgate-case, for the cases that the last run found worse"),
     ("-anchor", None, "as --evalgate-update, and set the anchors, which updates leave alone"),
     ("-fast", None, "run the gates, and stop one as soon as it has plainly regressed"),
     ("-live", None, "run the gates, and ask the models again: nothing is replayed or cached"),
@@ -63,8 +66,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         if value is None:
             group.addoption(f"--evalgate{suffix}", action="store_true", help=text)
         else:
-            kind = int if value == "N" else str
-            group.addoption(f"--evalgate{suffix}", metavar=value, type=kind, help=text)
+            kind, action = int if value == "N" else str, "append" if value == "ID" else "store"
+            name = f"--evalgate{suffix}"
+            group.addoption(name, metavar=value, type=kind, action=action, help=text)
 
 
 def pytest_configure(config: pytest.Config) -> None:

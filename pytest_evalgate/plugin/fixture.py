@@ -108,7 +108,9 @@ class EvalGate:
     def _conclude(self, result: GateResult) -> GateResult:
         __tracebackhide__ = True
         self._item.stash[RESULT] = result
-        if result.partial:  # the test's own assertions would be about a result that is not whole
+        if (
+            result.partial and not result.fails
+        ):  # the test's own assertions would be about a result that is not whole
             pytest.skip(failure_line(result))
         if result.verdict != "pass":
             pytest.fail(failure_line(result), pytrace=False)
@@ -162,6 +164,14 @@ def _parameters_hash(values: Mapping[str, Any]) -> str:
 
 
 def _runner(job: Job) -> Callable[[Job, Scope], Steps[GateResult]]:
+    if job.flags.cases or job.flags.failed:
+        from pytest_evalgate.chosen.running import run_chosen
+
+        return run_chosen
+    if job.flags.add:
+        from pytest_evalgate.chosen.adding import run_added
+
+        return run_added
     if job.settings.protocol is None and not job.flags.confirm:
         return run_gate
     from pytest_evalgate.protocol.study import run_study

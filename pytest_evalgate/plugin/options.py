@@ -26,6 +26,9 @@ def register(config: pytest.Config, running: bool) -> None:
 _CONFLICTS = {
     "smoke": ("update", "anchor", "shard", "prune"),
     "shard": ("anchor", "accept", "prune"),
+    "add": ("update", "anchor", "smoke", "shard", "confirm"),
+    "case": ("update", "anchor", "add", "smoke", "shard", "confirm", "prune"),
+    "failed": ("update", "anchor", "add", "smoke", "shard", "confirm", "prune"),
     "confirm": ("update", "anchor", "smoke", "shard", "fast", "ablate"),
 }
 
@@ -33,7 +36,7 @@ _CONFLICTS = {
 def flags_of(config: pytest.Config) -> Flags:
     given = config.option
     _refuse_conflicts(config)
-    recording = given.evalgate_update or given.evalgate_anchor
+    recording = given.evalgate_update or given.evalgate_anchor or given.evalgate_add
     return Flags(
         recording=recording,
         accept=_reason(given.evalgate_accept, recording or given.evalgate_prune),
@@ -46,6 +49,10 @@ def flags_of(config: pytest.Config) -> Flags:
         resume=given.evalgate_resume,
         confirm=given.evalgate_confirm,
         use_cache=not (given.evalgate_live or given.evalgate_no_cache),
+        cases=given.evalgate_case or (),
+        failed=given.evalgate_failed,
+        add=given.evalgate_add,
+        pdb=bool(vars(given).get("usepdb")),
         outputs=list(output_paths(config).values()),
     )
 

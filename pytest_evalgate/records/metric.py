@@ -1,18 +1,20 @@
 """A metric: a scoring function, and the facts about it that the gate needs."""
 
+import inspect
 import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Literal, get_args, overload
 
 from pytest_evalgate.records.case import Case, Output
-from pytest_evalgate.records.codec import digest
+from pytest_evalgate.records.codec import LATER, digest
 from pytest_evalgate.records.errors import InputError, suggest
 
 Direction = Literal["higher", "lower"]
 Reads = Literal["answer", "contexts", "ranking", "tools", "cost"]
-MetricFunction = Callable[[Case, Output], Any]
+MetricFunction = Callable[..., Any]  # of (case, output), or of (case, output, before)
 
 ANSWER_RATE = "answer_rate"
 
@@ -31,6 +33,14 @@ class RuledScore(Score):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class LabelScore(Score):
+    """Whether a classifier was right, with the two labels that a metric of the whole set needs."""
+
+    expected: str
+    predicted: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class MetricSpec:
     """What a baseline stores about a metric. An open end of the range is None."""
 
@@ -42,6 +52,10 @@ class MetricSpec:
     advisory: bool = False
     min_delta: float | None = None
     fingerprint: str | None = None  # None in a score file, which is compared with anything
+    # What is tested in place of the mean: "macro_f1", or a percentile such as "p95".
+    statistic: str | None = field(default=None, metadata=LATER)
+    # It scores an output against the reference's. A baseline holds each one's against itself.
+    relative: bool = field(default=False, metadata=LATER)
 
     @property
     def sign(self) -> int:
@@ -64,7 +78,7 @@ class MetricSpec:
 class Scorer:
     """A built-in metric, bound to the judge or the model of one run."""
 
-    score: Callable[[Case, Output, int], Any]  # the last argument is the repeat, from 0
+    score: Callable[..., Any]  # of the case, the output, the repeat, and `before` if it is relative
     settings: Mapping[str, Any] = field(default_factory=dict)  # these join the fingerprint
     threads: int = 1
     # Is shown all of an arm's outputs before they are scored, so that a model can batch them.
@@ -87,13 +101,18 @@ class Metric:
     judged: bool = False  # it needs the judge, and so a key
     # A judged RAG metric: in its gate, a case that says nothing else calls for an answer.
     wants_answers: bool = False
+    timed: bool = False  # it measures latency, which a replayed call can't show
+    threads: int = 1  # calls of `function` that may run at once
+    key: str | None = None  # where `function` returns a dict, the entry that this one takes
+    # Each earlier fingerprint whose scores this release would correct.
+    corrects: Sequence[str] = ()
 
     @property
     def name(self) -> str:
         return self.spec.name
 
-    def __call__(self, case: Case, output: Output) -> Any:
-        return self.function(case, output)
+    def __call__(self, case: Case, output: Output, before: Output | None = None) -> Any:
+        return self.function(case, output, **({"before": before} if before else {}))
 
 
 def make_spec(
@@ -188,9 +207,31 @@ def metric(
             min_delta=min_delta,
             version=version,
         )
+        if _takes_before(scorer):
+            spec = replace(spec, relative=True, fingerprint=digest([spec.fingerprint, "before"]))
         return Metric(spec=spec, function=scorer)
 
     return declare if function is None else declare(function)
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """From Python 3.14 on, an annotation may name what only a type checker imports."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
+
+
+def _takes_before(function: Any) -> bool:
+    """One with a default is the user's own setting."""
+    if isinstance(function, Metric):
+        return function.spec.relative
+    try:
+        third = list(signature_of(function).parameters.values())[2:3]
+    except (TypeError, ValueError):  # some built-in callables have no signature
+        return False
+    return any(one.name == "before" and one.default is one.empty for one in third)
 
 
 def _function_name(function: Any) -> str:

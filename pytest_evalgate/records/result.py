@@ -55,6 +55,10 @@ class Kind(StrEnum):
     UNCONFIRMED_CASES = "unconfirmed_cases", "In doubt"
     LARGE_LOSSES = "large_losses", "Outliers"
     COLLAPSED_SLICE = "collapsed_slice", "Collapse"
+    CLASSES_MOVED = "classes_moved", "Classes"
+    NEW_TESTS = "new_tests", "New"
+    WORSE_THAN_RECORDED = "worse_than_recorded", "Worse"
+    OTHER_LANGUAGE = "other_language", "Refused"
     REFUSALS = "refusals", "Refused"
     # Errors.
     TASK_ERRORS = "task_errors", "Errors"
@@ -68,6 +72,7 @@ class Kind(StrEnum):
     METRIC_MADE_ADVISORY = "metric_made_advisory", "Metric"
     METRIC_REMOVED = "metric_removed", "Metric"
     RESCORED = "rescored", "Metric"
+    METRIC_CORRECTED = "metric_corrected", "Metric"
     RESCORING_FAILED = "rescoring_failed", "Metric"
     UNEQUAL_REPEATS = "unequal_repeats", "Repeats"
     MODEL_MOVED = "model_moved", "Model"
@@ -141,6 +146,7 @@ class Kind(StrEnum):
     # Smoke runs, shards, studies and score files.
     SMOKE = "smoke", "Smoke"
     PROJECTED_COST = "projected_cost", "Full run"
+    SOME_CASES = "some_cases", "Cases"
     SHARD = "shard", "Shard"
     SHARDS_MISMATCH = "shards_mismatch", "Shards"
     HYPOTHESIS = "hypothesis", "Study"
@@ -357,8 +363,8 @@ class GateResult:
     recording: bool = field(default=False, repr=False)  # whether it ran under --evalgate-update
     recorded: bool = field(default=False, repr=False)
     expected_failure: bool = field(default=False, repr=False)
-    # A smoke run or a shard that went well. Its verdict is "invalid", as it proves nothing.
-    partial: Literal["smoke", "shard"] | None = field(default=None, repr=False)
+    # A smoke run, a shard or a few chosen cases. Its verdict is "invalid", as it proves nothing.
+    partial: Literal["smoke", "shard", "cases"] | None = field(default=None, repr=False)
     shard: Shard | None = field(default=None, repr=False)
     diagnosis: Diagnosis | None = field(default=None, repr=False)
     study: Study | None = field(default=None, repr=False)
@@ -370,7 +376,9 @@ class GateResult:
     @property
     def fails(self) -> bool:
         """Whether it turns the check red."""
-        return self.verdict != "pass" and not self.expected_failure and not self.partial
+        worse = any(finding.kind is Kind.WORSE_THAN_RECORDED for finding in self.findings)
+        red = worse if self.partial else self.verdict != "pass"
+        return red and not self.expected_failure
 
     def metric(self, name: str) -> MetricResult:
         for found in self.metrics:

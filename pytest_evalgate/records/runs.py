@@ -4,7 +4,7 @@ Every figure of a gate can be recomputed from these.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -36,6 +36,10 @@ class Trial:
     ranks: Mapping[str, int] | None = None
     # Under `metrics.cost()`, each call's model and tokens, so that they can be priced again.
     usage: Sequence[Any] = ()
+    # By metric of the whole set: the expected label, and the predicted one.
+    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # `scores` has a relative metric's against the baseline. These are by "base", "anchor", "self".
+    against: Mapping[str, Mapping[str, float | None]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,6 +59,7 @@ class CaseRun:
     relevant: Mapping[str, int] = field(default_factory=dict)
     tags: Sequence[str] = ()  # the case's own, and "name=value" from each function in `slices`
     line: int | None = None  # in the case file
+    log: str | None = None  # what the task printed and logged, if the case got worse
 
     @property
     def errored(self) -> bool:
@@ -150,6 +155,7 @@ class GateRuns:
     further_tries: Mapping[str, CaseRun] = field(default_factory=dict, metadata=LATER)
     # By judged metric, its scores for a few answers or contexts that were given to the wrong case.
     swapped: Mapping[str, Sequence[float]] = field(default_factory=dict, metadata=LATER)
+    of_tests: bool = field(default=False, metadata=LATER)  # each case is a test, under `evalcase`
     # Under `replay`: the lines of the replies file that recording this run writes.
     replies: Sequence[str] = field(default=(), metadata=LATER)
 
@@ -210,6 +216,32 @@ def with_follow_up(runs: GateRuns, request: FollowUp, done: ArmRun) -> GateRuns:
     return replace(
         runs, candidate=run, doubted=list(dict.fromkeys([*runs.doubted, *request.doubted]))
     )
+
+
+def scored_against(run: ArmRun, reference: str) -> ArmRun:
+    """With each relative metric's scores against "base", "anchor" or "self" in `scores`."""
+    names = {spec.name for spec in run.metrics if spec.relative}
+    if not names or not any(reference in t.against for case in run.cases for t in case.trials):
+        return run
+    return replace(run, cases=[case_against(case, names, reference) for case in run.cases])
+
+
+def case_against(case: CaseRun, names: Set[str], reference: str) -> CaseRun:
+    """A metric that failed against that reference has no entry, as in `scores`."""
+
+    def trial(old: Trial) -> Trial:
+        if reference not in old.against:
+            return old
+        theirs = old.against[reference]
+        errors = {name: why for name, why in old.metric_errors.items() if name not in theirs}
+        return replace(
+            old,
+            scores={n: v for n, v in old.scores.items() if n not in names} | dict(theirs),
+            metric_errors=dict.fromkeys(names - theirs.keys(), "failed") | errors,
+            reasons={name: why for name, why in old.reasons.items() if name not in names},
+        )
+
+    return replace(case, trials=list(map(trial, case.trials)))
 
 
 def in_order(run: ArmRun, ids: Sequence[str]) -> ArmRun:

@@ -41,6 +41,10 @@ class Flags:
     resume: bool = False
     confirm: bool = False
     use_cache: bool = True
+    cases: Sequence[str] = ()  # ids or globs: run these alone
+    failed: bool = False  # run those alone that the last run found worse
+    add: bool = False  # with `recording`: only what the baseline lacks
+    pdb: bool = False  # an error of the task or a metric goes to pytest, and so to its debugger
     outputs: Sequence[Path] = ()  # the files that the run itself writes
 
     @property
@@ -99,6 +103,7 @@ class Job:
     place: Place
     flags: Flags
     strictness: Mapping[str, Any] = field(default_factory=dict)  # before alpha is shared out
+    of_tests: bool = False  # each case is a test, under `evalcase`
     watcher: Watcher = field(default_factory=Watcher)
 
     @property

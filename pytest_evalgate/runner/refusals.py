@@ -1,6 +1,5 @@
 """Which outputs are refusals, and on which cases that matters."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,7 +7,15 @@ from pytest_evalgate.llm.clients import ModelClients
 from pytest_evalgate.metrics.refusal import expects_refusal, is_refusal
 from pytest_evalgate.records.case import Case, Output, acceptable_answers
 from pytest_evalgate.records.cost import CANDIDATE
-from pytest_evalgate.records.metric import ANSWER_RATE, Metric, MetricSpec, Score, make_spec, metric
+from pytest_evalgate.records.metric import (
+    ANSWER_RATE,
+    Metric,
+    MetricSpec,
+    Score,
+    make_spec,
+    metric,
+    signature_of,
+)
 from pytest_evalgate.records.settings import Settings
 from pytest_evalgate.runner.batch import SKIPPED_BY_BUDGET, BatchResult, CallResult, Steps, is_async
 from pytest_evalgate.runner.context import RunContext
@@ -81,7 +88,7 @@ def _detector_as_metric(detector: Callable[..., Any]) -> Metric:
     """A detector takes (case, output), or the text alone."""
     if isinstance(detector, Metric):
         return detector
-    if sum(p.default is p.empty for p in inspect.signature(detector).parameters.values()) != 1:
+    if sum(p.default is p.empty for p in signature_of(detector).parameters.values()) != 1:
         return metric(detector)
 
     async def awaiting(case: Case, output: Output) -> Any:

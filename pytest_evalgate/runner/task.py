@@ -3,6 +3,7 @@
 import asyncio
 import dis
 import inspect
+import json
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Generator, Sequence
@@ -14,8 +15,10 @@ from typing import Any, NamedTuple, cast
 from pytest_evalgate.llm.meter import BudgetSpent
 from pytest_evalgate.llm.running import RunningCall, as_part_of, await_as_part_of
 from pytest_evalgate.records.case import Case, Output
+from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.records.cost import ModelCall, listed_calls, reported_calls
 from pytest_evalgate.records.errors import InputError, RunStopped
+from pytest_evalgate.records.metric import signature_of
 from pytest_evalgate.runner.arm import NO_ARM, Arm, ArmSpec, Chat, Trace, copied, trace_of
 from pytest_evalgate.runner.batch import (
     FATAL,
@@ -27,6 +30,12 @@ from pytest_evalgate.runner.batch import (
     is_async,
 )
 from pytest_evalgate.threads import in_daemon_thread, result_of
+
+_SDKS = ("openai.", "anthropic.", "google.genai", "langchain", "llama_index", "litellm", "ollama.")
+
+# What a task returns for a case that is to be taken as absent, as a skipped test is.
+LEFT_OUT = Output()
+WAS_LEFT_OUT = "Skipped: it was skipped in this run, and not in the first"
 
 
 class TaskCall(NamedTuple):
@@ -60,7 +69,7 @@ class Task:
             )
         self.function = function
         self.is_async = is_async(function)
-        signature = inspect.signature(function)
+        signature = signature_of(function)
         named = signature.parameters.get("arm")
         self._arm_by_name = named is not None and named.kind is not named.POSITIONAL_ONLY
         self.takes_arm = named is not None or not _binds(signature, 1) or _is_open(signature)
@@ -166,14 +175,19 @@ def _finished(case: Case, call: RunningCall, trace: Trace, value: Any, started: 
     for made in call.model_calls:
         seconds += made.seconds if made.replayed else 0.0  # a cached reply keeps its first latency
         seen.append(made.usage)
+    if _is_data(value):
+        as_json = json.dumps(to_jsonable(value), ensure_ascii=False)
+        value = Output(as_json)
     if isinstance(value, str):
         said = without_reasoning(value)
         raw = None if said is value else value
         output = Output(said, usage=seen or None, latency=seconds, raw_text=raw)
         return TaskCall(case, call.repeat, output, None, trace, (), False, call.model_calls)
+    if value is LEFT_OUT:
+        return TaskCall(case, call.repeat, None, WAS_LEFT_OUT, trace)
     if not isinstance(value, Output):
         kind = "None" if value is None else f"a {type(value).__name__}"
-        fix = "Return a str, such as json.dumps(value), or an Output"
+        fix = "Return a str, such as its text or json.dumps(value), or an Output"
         error = f"TypeError: the task returned {kind}. {fix}"
         return TaskCall(case, call.repeat, None, error, trace, miswired=True)
     # A task may hand on the usage of a call that the meter has seen.
@@ -190,6 +204,13 @@ def _finished(case: Case, call: RunningCall, trace: Trace, value: Any, started: 
     return TaskCall(
         case, call.repeat, output, None, trace, reported_calls(others), False, call.model_calls
     )
+
+
+def _is_data(value: Any) -> bool:
+    """A dict or a pydantic model. An SDK's reply is one too, but its JSON is no answer."""
+    if type(value) is str or not (isinstance(value, dict) or hasattr(value, "model_dump")):
+        return False
+    return not any(kind.__module__.startswith(_SDKS) for kind in type(value).__mro__)
 
 
 def without_reasoning(text: str) -> str:

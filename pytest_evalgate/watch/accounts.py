@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from pytest_evalgate.gate.pairing import model_findings
 from pytest_evalgate.llm.running import RunningCall, as_part_of
-from pytest_evalgate.metrics.spending import latency
 from pytest_evalgate.records.case import Case, NotSupplied, Output, supplied
 from pytest_evalgate.records.codec import digest, to_jsonable
 from pytest_evalgate.records.control import Hook
@@ -242,6 +241,4 @@ def _traced(trace: Trace, seen: Seen, output: Output) -> Trace:
 
 def _untimed(metric: Metric) -> Metric:
     """A replayed call takes as long as it once did, whatever it would take now."""
-    if metric.spec.fingerprint != latency(name=metric.name).spec.fingerprint:
-        return metric
-    return replace(metric, spec=replace(metric.spec, advisory=True))
+    return replace(metric, spec=replace(metric.spec, advisory=True)) if metric.timed else metric

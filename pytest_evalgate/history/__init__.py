@@ -1,0 +1,1 @@
+"""`evalgate history`: each metric by commit, from the baselines' git log."""
