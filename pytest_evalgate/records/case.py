@@ -48,6 +48,9 @@ class CaseSet:
     path: str | None = None  # the file that `lines` refers to
     lines: dict[str, int] = field(default_factory=dict)  # case id to line, from 1
     columns: dict[str, str] = field(default_factory=dict)  # the field that each one became
+    # By id, the hash that the first release made, where it read the case otherwise.
+    earlier_hashes: dict[str, str] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)  # on how it was read; shown when recording
 
 
 OUTPUT_LISTS = ("contexts", "ranking", "candidates", "tool_calls")

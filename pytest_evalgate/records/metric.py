@@ -56,6 +56,8 @@ class MetricSpec:
     statistic: str | None = field(default=None, metadata=LATER)
     # It scores an output against the reference's. A baseline holds each one's against itself.
     relative: bool = field(default=False, metadata=LATER)
+    # Rises when a built-in is corrected. Unlike a new fingerprint, that costs no baseline.
+    revision: int = field(default=0, metadata=LATER)
 
     @property
     def sign(self) -> int:
@@ -104,8 +106,6 @@ class Metric:
     timed: bool = False  # it measures latency, which a replayed call can't show
     threads: int = 1  # calls of `function` that may run at once
     key: str | None = None  # where `function` returns a dict, the entry that this one takes
-    # Each earlier fingerprint whose scores this release would correct.
-    corrects: Sequence[str] = ()
 
     @property
     def name(self) -> str:
@@ -125,6 +125,7 @@ def make_spec(
     min_delta: float | None = None,
     version: int | str = 1,
     settings: Mapping[str, Any] | None = None,
+    revision: int = 0,
 ) -> MetricSpec:
     """Check a metric's declaration. `settings` holds whatever else changes its scores."""
     if not isinstance(name, str) or not name.strip():
@@ -144,6 +145,7 @@ def make_spec(
         reads=reads,
         advisory=bool(advisory),
         min_delta=min_delta,
+        revision=revision,
         fingerprint=digest([name, str(version), low, high, direction, reads, settings or {}]),
     )
 
