@@ -5,13 +5,15 @@ open with a refusal, and must not go on to answer.
 """
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from pytest_evalgate.metrics import refusal_phrases as phrases
 
 _READ_AT_MOST = 2000  # characters
 _OPENING = 400  # a refusal has begun by here
+_SAMPLED = 61  # answers, to tell their language
 
 # Every refusal holds one of these, so most answers need no closer look.
 _NEGATION = re.compile(
@@ -21,6 +23,8 @@ _NEGATION = re.compile(
 )
 _WORD = re.compile(r"[^\W_]+")
 _STRUCTURED = re.compile(r"""\{|\[\s*[\[{"']|```""")
+_CODE = re.compile(r"[{}]|```|[=<>]=?\s|\w\(|</|\bSELECT\b")
+_ENGLISH = frozenset({"the", "and", "you", "with", "that", "this", "not", "from", "was", "it"})
 _CONTRACTIONS = (
     (re.compile(r"\bcan(?:'?t| not)\b"), "cannot"),
     (re.compile(r"\bwon't\b"), "will not"),
@@ -64,6 +68,27 @@ def expects_refusal(expected: str) -> bool:
     """Whether an expected answer is a refusal, or a label such as "refuse" that asks for one."""
     label = " ".join(_WORD.findall(expected[:_OPENING].lower()))
     return bool(_any_of(phrases.REFUSAL_LABEL).fullmatch(label)) or is_refusal(expected)
+
+
+def unread_language(texts: Sequence[str]) -> str | None:
+    """Words for the language of most of these answers, if the rules don't read it.
+
+    They fit after "in": "Polish", "Arabic script". Only sentences count as being in a language.
+    """
+    count = min(len(texts), _SAMPLED)
+    sample = [texts[n * len(texts) // count].lstrip()[:_OPENING] for n in range(count)]
+    doubtful = [
+        text
+        for text in sample
+        if (not text.isascii() or (text.count(" ") > 2 and _ENGLISH.isdisjoint(text.split())))
+        and not (_STRUCTURED.match(text) or _CODE.search(text))
+    ]
+    if 2 * len(doubtful) <= count:
+        return None
+    from pytest_evalgate.metrics.refusal_languages import unread_language_of
+
+    found = Counter(filter(None, map(unread_language_of, doubtful)))
+    return found.most_common(1)[0][0] if 2 * found.total() > count else None
 
 
 def _clauses(text: str) -> Iterator[str]:
