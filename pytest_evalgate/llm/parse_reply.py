@@ -1,17 +1,14 @@
 """Reads a judge's reply strictly. Doubt is an error, never a score."""
 
-import contextlib
 import json
 import re
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from pytest_evalgate.llm.reply import Reply
-from pytest_evalgate.text.words import clip
+from pytest_evalgate.text.words import clip, without_reasoning
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
-_END_OF_REASONING = "</think>"
-_MOST_ENDS_TRIED = 20
 
 
 def read_verdict(reply: Reply, schema: Mapping[str, Any]) -> Any:
@@ -39,17 +36,14 @@ def read_verdict(reply: Reply, schema: Mapping[str, Any]) -> Any:
 
 
 def _after_reasoning(text: str) -> Any:
-    """The opening <think> may be missing, and the verdict itself may quote the closing one."""
-    rest = text
-    for _ in range(_MOST_ENDS_TRIED):
-        bare = rest.strip()
-        fenced = _FENCED.fullmatch(bare)
-        with contextlib.suppress(ValueError, RecursionError):
-            return json.loads(
-                fenced[1] if fenced else bare, object_pairs_hook=_unique, parse_constant=_not_json
-            )
-        rest = rest.partition(_END_OF_REASONING)[2]
-    raise ValueError(f"its reply is not exactly one JSON value: {clip(text, 200)!r}")
+    bare = without_reasoning(text).strip()
+    fenced = _FENCED.fullmatch(bare)
+    try:
+        return json.loads(
+            fenced[1] if fenced else bare, object_pairs_hook=_unique, parse_constant=_not_json
+        )
+    except (ValueError, RecursionError):
+        raise ValueError(f"its reply is not exactly one JSON value: {clip(text, 200)!r}") from None
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

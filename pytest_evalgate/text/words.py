@@ -1,7 +1,20 @@
-"""Numbers and lists as they read in findings and reports."""
+"""Numbers and lists as they read in reports, and a model's words without its reasoning."""
 
 import math
+import re
 from collections.abc import Sequence
+
+_OPENS = r"(?i:<(?:think|thinking|thought)>)|\[THINK\]"
+_CLOSES = r"(?i:</(?:think|thinking|thought)>)|\[/THINK\]"
+# Code and JSON strings are matched so that the tags inside them are passed over.
+_TAG_OR_QUOTED = rf"""(?sx)
+    (?P<opens>{_OPENS}) | (?P<closes>{_CLOSES})
+  | (?<!`) ```++ (?>.*?```) (?![\w`]) | (?<!~) ~~~++ (?>.*?~~~) (?![\w~])
+  | (?<!`) (?P<ticks>``?+) [^`\n]++ (?P=ticks) (?!`)
+  | (?:\A|[\[{{,:]) \s*+ " (?:[^"\\\n]|\\.)*+ " (?=\s*+(?:[\]}},:]|\Z))
+"""
+# Reasoning may leave a quote or a fence open, so in it only a tag that is quoted alone is text.
+_END_OF_BLOCK = rf"""(?<![`"])(?:{_CLOSES})|(?:{_CLOSES})(?![`"])"""
 
 
 def number(value: float | None, *, signed: bool = False) -> str:
@@ -61,3 +74,35 @@ def money_text(money: float | None) -> str:
 
 def queries(n: int) -> str:
     return "1 query" if n == 1 else f"{n:,} queries"
+
+
+def without_reasoning(text: str) -> str:
+    """What a model says after its last reasoning block, or before it if nothing follows.
+
+    The opening tag may be missing, as a chat template can write it. So may the closing one, where
+    the model ran out of tokens. A text with no reasoning is returned itself.
+
+    >>> without_reasoning("<think>Lima or Cusco?</think> Lima")
+    'Lima'
+    """
+    if ("<" not in text and "THINK]" not in text) or not re.search(f"{_OPENS}|{_CLOSES}", text):
+        return text
+    tags, ends = re.compile(_TAG_OR_QUOTED), re.compile(_END_OF_BLOCK)
+    earlier, start, position, may_close = "", 0, 0, True
+    while tag := tags.search(text, position):
+        position = tag.end()
+        if tag["closes"]:
+            earlier, start = "", position
+        elif tag["opens"]:
+            end = ends.search(text, position) if may_close else None
+            may_close = end is not None
+            if end or start or _begins_line(text, tag.start()):  # else prose that names the tag
+                earlier = text[start : tag.start()].strip() or earlier
+                start = position = end.end() if end else len(text)
+    return (text[start:].lstrip() or earlier) if start else text
+
+
+def _begins_line(text: str, position: int) -> bool:
+    while position and text[position - 1] in " \t":
+        position -= 1
+    return not position or text[position - 1] == "\n"
