@@ -27,7 +27,7 @@ Groups = Sequence[Sequence[int]]  # the rows of each group of cases
 Ground = tuple[str, str]  # "regressed" or "invalid", and why
 
 NORMAL = NormalDist()
-RATE = "answer_rate"
+RATE, PASSED = "answer_rate", "passed"
 KEPT = 0.8  # of the baseline's cases, and of a metric's scores, must be left
 # Shares of alpha: for an early look; the least after them; for a test beside the gate's own.
 EACH_LOOK, LAST_LOOK, SECOND_TEST = 0.02, 0.9, 0.1
@@ -43,7 +43,7 @@ CLASSES = ("no_candidate", "below_k", "worse", "improved", "tied", "no_reference
 DECIDED_KINDS = """no_baseline blind cases_changed cases_not_run control control_not_applied dead
 task_errors metric_errors control_errors floor margin metric_changed metric_removed must_pass
 reference_errors empty_slice too_few unproven lost_scores max_mde judge_fooled metric_unused
-unconfirmed_cases"""
+unconfirmed_cases new_tests"""
 # Release 0.1.0 stored only a finding's label. A result may have either, and both count.
 DECIDED_LABELS = """Baseline Blind Cases Control Dead Errors Floor Margin Metric Reference Required
 Slice Unproven Unscored Weak"""
@@ -414,15 +414,44 @@ def alike(old: Json | None, new: Json, key: str) -> bool:
     return old is not None and len({old.get(key), new.get(key)} - {None}) < 2
 
 
-def pairs_of(before: Json | None, after: Json) -> Pairs:
+def pairs_of(before: Json | None, after: Json, key: str = "hash") -> Pairs:
     old = keyed(before["cases"] if before else (), "id")
     ordered = sorted(after["cases"], key=lambda case: case["id"])
-    return [(old[new["id"]], new) for new in ordered if alike(old.get(new["id"]), new, "hash")]
+    return [(old[new["id"]], new) for new in ordered if alike(old.get(new["id"]), new, key)]
 
 
 def shared_metrics(before: Json | None, after: Json) -> list[Json]:
     old = keyed(before["metrics"] if before else ())
     return [spec for spec in after["metrics"] if alike(old.get(spec["name"]), spec, "fingerprint")]
+
+
+def texts(case: Json) -> list[str | None]:
+    return [(trial.get("output") or {}).get("text") for trial in case["trials"]]
+
+
+def held_to(gate: Json, name: str) -> Json:
+    """With each relative metric's scores against "base" or "anchor", and no claimed figures."""
+    runs = gate["runs"]
+    relative = {spec["name"] for spec in runs["candidate"]["metrics"] if spec.get("relative")}
+
+    def trial(t: Json) -> Json:
+        if (theirs := t.get("against", {}).get(name)) is None:
+            return t
+        scores = {k: v for k, v in t.get("scores", {}).items() if k not in relative} | theirs
+        errors = {*t.get("metric_errors", ()), *relative} - theirs.keys()
+        return t | {"scores": scores, "metric_errors": errors}
+
+    def case(old: Json) -> Json:
+        return old | {"trials": [*map(trial, old["trials"])]}
+
+    held = {"candidate": runs["candidate"] | {"cases": [*map(case, runs["candidate"]["cases"])]}}
+    for key in ("second_tries", "further_tries"):
+        held[key] = {case_id: case(tries) for case_id, tries in runs.get(key, {}).items()}
+    return gate | {"runs": runs | held, "metrics": (), "elsewhere": True}
+
+
+def tries_needed(cases: int) -> int:
+    return 8 + max(0, math.ceil(4 * math.log(max(1, cases) / 100, 8) - 1e-9))
 
 
 class Sample:
@@ -557,7 +586,8 @@ class Sample:
 
     @cached_property
     def permutation_p(self) -> Any:
-        if all(len(old["trials"]) == len(new["trials"]) for old, new in self.pairs):
+        equal = all(len(old["trials"]) == len(new["trials"]) for old, new in self.pairs)
+        if equal or self.spec.get("relative"):
             return None
         variance = largest = 0.0
         for old, new in self.repeats:
@@ -592,6 +622,9 @@ class Sample:
     @cached_property
     def rerun_noise(self) -> tuple[float, float]:
         """From the baseline's repeats: the variance of a difference, and the design effect."""
+        if self.spec.get("relative"):  # where the outputs differ, a case may win or lose
+            varying = sum(len({*texts(old)}) > 1 for old, _ in self.pairs)
+            return varying / self.n * (self.span / 2) ** 2, 1.0
         squares, together = 0.0, defaultdict[tuple[int, int], float](float)
         for number, group in enumerate(self.groups):
             for row in group:
@@ -609,7 +642,8 @@ class Sample:
     def noise(self) -> str:
         if self.pairs[0][0] is self.pairs[0][1]:  # a recording
             return "repeats" if any(len(old) > 1 for old, _ in self.repeats) else "none"
-        return "repeats" if is_auto(self.rules) and self.rerun_noise[0] else "differences"
+        auto = is_auto(self.rules) and not self.spec.get("relative")
+        return "repeats" if auto and self.rerun_noise[0] else "differences"
 
     def breaks_needed(self, alpha: float, test: str) -> int:
         """How many cases must break, were the rest unchanged."""
@@ -851,11 +885,14 @@ class Figures:
         arms += before if responded is None else []  # score files have no probe
         self.flat = keyed(s for s in self.specs if s["reads"] != "cost" and variety([run], s) == 1)
         constant = {name for name, spec in self.flat.items() if variety(arms, spec) == 1}
-        self.dead = constant - {RATE, *(responded or ())}
+        self.of_tests = bool(self.runs.get("of_tests"))
+        self.dead = set() if self.of_tests else constant - {RATE, *(responded or ())}
         varied = [s["name"] for s in self.shared if self.dead and variety(before, s) > 1]
         self.meaningless = self.dead & {*varied, *self.runs["quality"]}
         self.sound = [spec for spec in self.specs if spec["name"] not in self.meaningless]
         self.whole = [s for s in self.tested if s.gated and not s.tag and s.spec in self.sound]
+        # A test that breaks along with an edit is still broken.
+        self.twins = pairs_of(baseline, run, "id") if self.of_tests else self.pairs
         self.controls = [self.control(arm) for arm in self.runs["controls"]]
 
     def scored(self, spec: Json, cases: Iterable[Json]) -> list[Json]:
@@ -950,7 +987,8 @@ class Figures:
     def flips(self, way: int, most_recorded: float = math.inf) -> set[str]:
         """The cases that went from best to worst (-1), or from worst to best (1)."""
         found = set()
-        for s in (s for s in self.whole if s.name != RATE):
+        for whole in (s for s in self.whole if s.name != RATE):
+            s = Sample(self.twins, whole.spec, self.rules) if self.of_tests else whole
             for (_, case), means, (old, _) in zip(s.pairs, s.means, s.repeats, strict=True):
                 went = means[::way] == (s.worst, s.best) and len(old) <= most_recorded
                 found |= {case["id"]} if went and (way > 0 or self.counts(case)) else set()
@@ -959,7 +997,7 @@ class Figures:
     def failing(self) -> Iterator[str]:
         """On an open range, where a failure has no worst score to take."""
         specs = [s for s in of_quality([s.spec for s in self.whole]) if ends(s)[0] is None]
-        for old, new in () if self.outage or is_first(self.rules) else self.pairs:
+        for old, new in () if self.outage or is_first(self.rules) else self.twins:
             failed = specs and failures([new]) == len(new["trials"]) and not failures([old])
             if failed and any(values(old, spec) for spec in specs):
                 yield new["id"]
@@ -967,10 +1005,13 @@ class Figures:
     def tallies(self, baseline: Json) -> tuple[list[Json], set[str]]:
         """The cases that fell half the range below every recorded run, and those that rose."""
         doubts, risen, further = [], set(), self.runs.get("further_tries", {})
-        needed = 8 + max(0, math.ceil(4 * math.log(max(1, len(self.old)) / 100, 8) - 1e-9))
+        needed = tries_needed(len(self.old))
+        # On a relative metric, only a case whose recorded outputs were all one.
+        same = [pair for pair in self.twins if len({*texts(pair[0])}) == 1]
+        steady = [p for p in same if len(same) == len(self.twins) or len(p[0]["trials"]) >= 4]
         for spec in of_quality([s.spec for s in self.whole if s.name != RATE]):
             (worst, _, sign), (recorded, half) = ends(spec), recorded_runs(baseline, spec)
-            for old, new in self.pairs:
+            for old, new in steady if spec.get("relative") else self.twins:
                 if len(then := recorded.get(new["id"], [])) < 2 or not applies(spec, old, new):
                     continue
                 tries = [new, *filter(None, [further.get(new["id"])])]
@@ -989,17 +1030,35 @@ class Figures:
         return [tally for tally in doubts if first[tally["id"]] is tally], risen - first.keys()
 
     @cached_property
+    def new_tests(self) -> dict[str, str]:
+        """The state of each that has failed. They are new to the gate's own baseline alone."""
+        spec, found, gate = keyed(gated(self.specs)).get(PASSED), dict[str, str](), self.gate
+        if not (spec and self.of_tests and self.baseline) or self.outage or self.not_run:
+            return found
+        listed = any(is_of(finding, "new_tests") for finding in gate["findings"])
+        if gate.get("elsewhere") or (against_other(gate) and not listed):
+            return found
+        needed = tries_needed(len(self.old)) if is_auto(self.rules) else 1
+        for case in (case for case in self.cases if case["id"] not in self.old):
+            tries = filter(None, [case, self.runs.get("further_tries", {}).get(case["id"])])
+            lows = [value == ends(spec)[0] for one in tries for value in values(one, spec)]
+            state = first_true(flaky=not all(lows), broken=len(lows) >= needed, unconfirmed=True)
+            found |= {case["id"]: state} if any(lows) else {}
+        return found
+
+    @cached_property
     def states(self) -> Json:
         broken, tallies = {*self.flips(-1), *self.failing()}, list[Json]()
         fixed = set() if is_first(self.rules) else self.flips(1)
         if is_auto(self.rules) and self.baseline and not self.outage:
             tallies, risen = self.tallies(self.baseline)
-            once = {old["id"] for old, _ in self.pairs if len(old["trials"]) == 1}
+            once = {old["id"] for old, _ in self.twins if len(old["trials"]) == 1}
             broken = broken & once | self.flips(-1, most_recorded=1)  # no tally can confirm these
             broken |= {tally["id"] for tally in tallies if tally["state"] == "broken"}
             fixed = fixed & once | risen
         found = {"broken": sorted(broken), "fixed": sorted(fixed), "tallies": tallies}
-        return found | {"flaky": [t["id"] for t in tallies if t["state"] == "flaky"]}
+        states = {tally["id"]: tally["state"] for tally in tallies} | self.new_tests
+        return found | {"flaky": sorted(case for case in states if states[case] == "flaky")}
 
     def figures(self) -> Json:
         new = [spec for spec in self.specs if spec not in self.shared]
@@ -1035,6 +1094,9 @@ class Decision(Figures):
         found += [("invalid", why) for why in self.control_faults()]
         found = found or [("invalid", f"{why}, {HIDDEN}") for why in self.hidden()]
         weak = () if "invalid" in dict(found) else self.weaknesses()
+        for case, state in self.new_tests.items():
+            found += [("regressed", f"the new test {case} fails")] * (state == "broken")
+            found += [("invalid", UNTRIED)] * (state == "unconfirmed")
         return found + [("invalid", why) for why in weak]
 
     @cached_property
@@ -1087,6 +1149,8 @@ class Decision(Figures):
         key, again = "must_pass_threshold", self.runs["second_tries"]
         by_name = isinstance(self.rules[key], dict)
         specs = [spec for spec in gated(self.sound) if by_name or spec["reads"] != "cost"]
+        named = self.rules[key] if by_name else {}
+        specs = [spec for spec in specs if spec["name"] in named or not spec.get("relative")]
         marks = [(s, first_given(setting(self.rules, key, s), ends(s)[1])) for s in specs]
         last_tries = [again.get(case["id"], case) for case in self.cases if case.get("must_pass")]
         # With no mark, a case must not fall from its lowest recorded run by half the range, or
@@ -1146,14 +1210,20 @@ class Decision(Figures):
             failing = starved or too_many(found["errors"], cases, self.rules)
             if outcome.startswith("not_") or (failing and outcome in ("inconclusive", "level")):
                 yield f"control {found['name']} is {outcome}" + ", with errors" * failing
-        if self.rules["require_control"] and all(c["outcome"] != "detected" for c in self.controls):
+        required = self.rules["require_control"] and not self.of_tests
+        if required and all(c["outcome"] != "detected" for c in self.controls):
             yield "no control was detected"
 
     def weaknesses(self) -> Iterator[str]:
         testable = [s for s in self.whole if s.enough]
         probed = self.runs["responded"] is not None or is_first(self.rules)  # unlike score files
-        unable = {RATE, *(self.dead if probed else ())}
-        if all(s.name in unable or set(s.before) == {s.worst} for s in testable):
+        relative = (spec["name"] for spec in self.specs if spec.get("relative"))
+        unable = {RATE, *(self.dead if probed else relative)}
+        few = [s for s in self.whole if self.of_tests and s.name == PASSED and s.n and not s.enough]
+        if few:  # `max_broken` alone gates
+            if few[0].before.count(few[0].best) <= first_given(self.rules["max_broken"], math.inf):
+                yield "too few tests could break"
+        elif all(s.name in unable or set(s.before) == {s.worst} for s in testable):
             yield "no gated metric could have fallen" if testable else "there are too few pairs"
         for tag in self.rules["gated_slices"]:
             if not any(s.enough for s in self.tested if s.tag == tag):
@@ -1182,19 +1252,21 @@ def base_run(runs: Json) -> Json | None:
 
 
 def second_test(before: Json, after: Json, rules: Json) -> Tested:
-    return run_tests(pairs_of(before, after), shared_metrics(before, after), rules, SECOND_TEST)
+    """Of two stored runs, which say nothing on a relative metric."""
+    specs = [spec for spec in shared_metrics(before, after) if not spec.get("relative")]
+    return run_tests(pairs_of(before, after), specs, rules, SECOND_TEST)
 
 
 def history_grounds(gate: Json, rules: Json, share: float) -> Iterator[Ground]:
     """Against the base branch's baseline, and the anchor."""
-    runs, unclaimed = gate["runs"], {**gate, "metrics": ()}
+    runs = gate["runs"]
     run, own, theirs, anchor = runs["candidate"], runs["baseline"], base_run(runs), runs["anchor"]
     if theirs and not runs["not_run"]:
-        for level, why in Decision(unclaimed, theirs, rules, share).grounds():
+        for level, why in Decision(held_to(gate, "base"), theirs, rules, share).grounds():
             if level == "regressed" or why.endswith((LOST_SCORES, BEYOND_MARGIN, HIDDEN)):
                 yield level, f"against the base branch, {why}"
     if anchor and not runs["not_run"]:
-        against = Decision(unclaimed, anchor, rules, share * SECOND_TEST)
+        against = Decision(held_to(gate, "anchor"), anchor, rules, share * SECOND_TEST)
         if moved(against.tested) and "regressed" in dict(against.grounds()):
             yield "regressed", "it is worse than the anchor"
     if theirs and own and moved(second_test(theirs, own, rules)):
@@ -1217,8 +1289,11 @@ def is_second_test(gate: Json) -> bool:
     """Against the anchor, or a new baseline that differs from the base branch's by luck."""
     own, theirs = gate["runs"]["baseline"], base_run(gate["runs"])
     tested = second_test(theirs, own, gate["settings"]) if theirs and own else {}
-    lucky = any(s.gated and any(s.change) for s in tested) and not moved(tested, "improved")
-    return lucky or against_other(gate)
+    differ = any(s.gated and any(s.change) for s in tested)
+    if theirs and own and any(spec.get("relative") for spec in gated(own["metrics"])):
+        pairs = pairs_of(theirs, own)
+        differ |= any(first_given(*texts(old)) != first_given(*texts(new)) for old, new in pairs)
+    return (differ and not moved(tested, "improved")) or against_other(gate)
 
 
 def rounds_of(run: Json) -> int:
@@ -1246,8 +1321,8 @@ def calls_due(own: Decision) -> Iterator[str]:
         yield from ["the noise was not yet measured"] * lacks_rounds(runs["candidate"])
         return
     done, passed = min(len(case["trials"]) for case in own.cases), gate["verdict"] == "pass"
-    others = filter(None, (base_run(runs), runs["anchor"]))
-    each = [own, *(Decision(gate | {"metrics": ()}, other, rules, 1) for other in others)]
+    others = {"base": base_run(runs), "anchor": runs["anchor"]}
+    each = [own, *(Decision(held_to(gate, n), run, rules, 1) for n, run in others.items() if run)]
     for one in (one for one in each if passed and one.baseline is not runs["anchor"]):
         yield from (why for view in one.views for _, why in view.limits() if why == UNTRIED)
     each = [one for one in each if one.baseline and done < rounds_of(one.baseline)]
@@ -1574,6 +1649,11 @@ class Audit:
             # With full outputs, a changed metric has scored the baseline again.
             changed = keyed(own["metrics"]).keys() - keyed(shared_metrics(file, own))
             again = changed if file["outputs"] == "full" else set()
+            # So has a corrected one, from the text alone.
+            stored = keyed(file["metrics"] if file["outputs"] != "none" else ())
+            for metric, spec in keyed(own["metrics"]).items():
+                was = stored.get(metric, spec).get("revision", 0)
+                again |= {metric} if was < spec.get("revision", 0) else set()
             if file["id"] == self.gate["id"] and essence(file, again) == essence(own, again):
                 rescored = f", but for its new scores of {', '.join(sorted(again))}" * bool(again)
                 self.notes.append(f"Its baseline matches {name}{rescored}.")

@@ -191,6 +191,7 @@ class Scene:
         unmoved=(),  # the metrics that the probe could not move
         quality=(),
         score_files=False,
+        of_tests=False,
         known=(),  # findings from loading and running
         **settings,
     ):
@@ -200,6 +201,7 @@ class Scene:
         self.base, self.accepted, self.anchor = base, accepted, anchor
         self.recording, self.unmoved, self.score_files = recording, unmoved, score_files
         self.as_given = {"looks": looks, "stopped_early": stopped_early, "quality": quality}
+        self.as_given["of_tests"] = of_tests
         self.not_run, self.known, self.settings = not_run, known, Settings(**settings)
 
     def build(self, direction):

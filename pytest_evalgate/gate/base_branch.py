@@ -15,7 +15,14 @@ from pytest_evalgate.records.codec import decode
 from pytest_evalgate.records.control import ControlSpec
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import Finding, Kind
-from pytest_evalgate.records.runs import ArmRun, Base, CaseRun, GateRuns
+from pytest_evalgate.records.runs import (
+    ArmRun,
+    Base,
+    CaseRun,
+    GateRuns,
+    case_against,
+    scored_against,
+)
 from pytest_evalgate.records.settings import Settings, for_metric, stored_settings
 from pytest_evalgate.text.words import count, listing, number
 
@@ -26,20 +33,41 @@ SECOND_TEST = 0.1
 NEEDS_A_REASON = "That takes a reason, so that a reviewer sees it."
 
 
+def held_to(runs: GateRuns, name: str) -> GateRuns:
+    """With "baseline", "base", "anchor" or "self" as the baseline, and the scores against it."""
+    if relative := {spec.name for spec in runs.candidate.metrics if spec.relative}:
+        second, further = (
+            {case.id: case_against(case, relative, name) for case in tries.values()}
+            for tries in (runs.second_tries, runs.further_tries)
+        )
+        runs = replace(
+            runs,
+            candidate=scored_against(runs.candidate, name),
+            controls=[replace(arm, run=scored_against(arm.run, name)) for arm in runs.controls],
+            second_tries=second,
+            further_tries=further,
+        )
+    others = {"base": runs.base and runs.base.run, "anchor": runs.anchor, "self": runs.candidate}
+    return replace(runs, baseline=others.get(name, runs.baseline))
+
+
 def _gated(
-    before: ArmRun, after: ArmRun, settings: Settings, share: float = 1.0
+    before: ArmRun, after: ArmRun, settings: Settings, share: float = 1.0, stored: bool = True
 ) -> list[Comparison]:
+    """Two stored runs say nothing on a relative metric, as each was scored against itself."""
     specs = [spec for spec in after.metrics if not spec.advisory and comparable(spec, before)]
+    specs = [spec for spec in specs if not (stored and spec.relative)]
     return run_tests(pair_cases(before, after).pairs, specs, settings, share)
 
 
-def drops(before: ArmRun, after: ArmRun, settings: Settings, share: float = 1.0) -> list[str]:
+def drops(
+    before: ArmRun, after: ArmRun, settings: Settings, share: float = 1.0, *, stored: bool = True
+) -> list[str]:
     """Each gated metric that regressed, in words."""
+    tested = _gated(before, after, settings, share, stored)
     return [
         f"{movement(s)} ({number(float(s.before.mean()))} to {number(float(s.after.mean()))})"
-        for s in (
-            c.sample for c in _gated(before, after, settings, share) if c.status == "regressed"
-        )
+        for s in (c.sample for c in tested if c.status == "regressed")
     ]
 
 
@@ -78,7 +106,10 @@ def is_weaker(before: ArmRun, after: ArmRun, settings: Settings) -> bool:
 def is_resampled(before: ArmRun, after: ArmRun, settings: Settings) -> bool:
     """Whether the scores differ, and luck can explain it."""
     tested = _gated(before, after, settings, SECOND_TEST)
-    differ = any(c.sample.change.any() for c in tested)
+    differ = any(c.sample.change.any() for c in tested) or (
+        any(spec.relative and not spec.advisory for spec in after.metrics)
+        and any(_answer(old) != _answer(new) for old, new in pair_cases(before, after).pairs)
+    )
     return differ and all(c.status != "improved" for c in tested)
 
 
@@ -273,9 +304,10 @@ def _looser_on_metric(before: Sample, after: Sample) -> Iterator[str]:
 
 def _pass_mark(spec: MetricSpec, settings: Settings) -> float | None:
     threshold = settings.must_pass_threshold
-    if spec.reads == "cost" and not isinstance(threshold, Mapping):
+    if (spec.reads == "cost" or spec.relative) and not isinstance(threshold, Mapping):
         return None
-    return spec.best if (chosen := for_metric(threshold, spec.name)) is None else chosen
+    chosen = for_metric(threshold, spec.name)
+    return spec.best if chosen is None and not spec.relative else chosen
 
 
 def _weaker_controls(before: ArmRun, after: ArmRun, gated: Sequence[Sample]) -> Iterator[str]:

@@ -225,7 +225,8 @@ def control_findings(
             yield from _error_findings(arm, result, settings)
     if runs.not_run:
         return
-    if settings.require_control and not any(r.outcome == "detected" for r in results):
+    proven = runs.of_tests or any(r.outcome == "detected" for r in results)
+    if settings.require_control and not proven:
         fix = (
             "Mend what each control reports, or add one that this system can show."
             if results

@@ -1,11 +1,11 @@
 """Rules that need no statistics: floors, cases that must pass, and broken cases."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pytest_evalgate.gate.errors import is_outage
-from pytest_evalgate.gate.pairing import Pairing, comparable
-from pytest_evalgate.gate.sample import Sample
+from pytest_evalgate.gate.pairing import Pairing, comparable, pair_cases
+from pytest_evalgate.gate.sample import Sample, paired_sample
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import Finding, Kind, Tally
 from pytest_evalgate.records.runs import (
@@ -57,6 +57,8 @@ def floor_findings(
 
 def _required(spec: MetricSpec, settings: Settings) -> float | None:
     threshold = settings.must_pass_threshold
+    if spec.relative and not spec.advisory:  # its best would ask a case to beat itself
+        return threshold.get(spec.name) if isinstance(threshold, Mapping) else None
     if spec.advisory or (spec.reads == "cost" and isinstance(threshold, int | float | None)):
         return None
     chosen = for_metric(threshold, spec.name)
@@ -89,7 +91,7 @@ def _shortfalls(
         spec.name: low_bars(reference, spec, or_halfway_to_worst=True)
         for spec in specs
         if reference and spec.best is None and not spec.advisory and spec.reads != "cost"
-        if comparable(spec, reference)
+        if comparable(spec, reference) and not spec.relative
     }
 
     def of(case: CaseRun) -> list[str]:
@@ -157,7 +159,7 @@ def must_pass_findings(
     if unchecked:
         what = f"{count(len(unchecked), 'must_pass case')} could not be scored"
         advice = f"{listing(unchecked)}. Mend the metric, or give the case the fields it reads."
-        if all(spec.best is None for spec in specs if spec.name != ANSWER_RATE):
+        if all(spec.best is None or spec.relative for spec in specs if spec.name != ANSWER_RATE):
             advice = f"{listing(unchecked)}. No metric has a best score: set must_pass_threshold."
         findings.append(Finding.of("invalid", Kind.MUST_PASS, what, advice))
     if flaky:
@@ -230,6 +232,9 @@ def case_states(
 ) -> CaseStates:
     """Which cases broke and which were fixed: by tallies where a second look can tell."""
     specs, outage = [sample.spec for sample in samples], is_outage(runs.candidate, settings)
+    if runs.of_tests and pairing.edited:
+        pairing = pair_cases(runs.baseline, runs.candidate, by_id=True)
+        samples = [paired_sample(pairing.pairs, spec, settings) for spec in specs]
     failing = [] if outage else failing_on_an_open_range(pairing, specs)
     flips, fixed = sorted({*broken_cases(samples, outage), *failing}), fixed_cases(samples)
     noisy = bool(fixed) or any(

@@ -23,6 +23,8 @@ def needs_probe(spec: MetricSpec, arms: Sequence[ArmRun]) -> bool:
 
 def dead_metrics(runs: GateRuns) -> set[str]:
     arms = runs.arms
+    if runs.of_tests:  # any test can fail
+        return set()
     if runs.from_score_files and runs.baseline:
         arms.append(runs.baseline)
     constant = {spec.name for spec in runs.candidate.metrics if needs_probe(spec, arms)}
@@ -77,6 +79,8 @@ def liveness_findings(
     alike: defaultdict[tuple[Level, Kind, str, str], list[str]] = defaultdict(list)
     for spec in runs.candidate.metrics:
         state = liveness[spec.name]
+        if state == "saturated" and spec.relative and _only_ties(spec, runs):
+            continue
         if state in ("dead", "saturated", "insensitive") and spec.name != ANSWER_RATE:
             alike[_describe(spec, state, runs, spec.name in broken)].append(spec.name)
     for (level, kind, what, advice), names in alike.items():
@@ -84,6 +88,12 @@ def liveness_findings(
         words = {"is": "are" if many else "is", "it": "them" if many else "it"}
         said = f"{listing(names, 8)} {what.format_map(words)}"
         yield Finding.of(level, kind, said, advice.format_map(words), metrics=names)
+
+
+def _only_ties(spec: MetricSpec, runs: GateRuns) -> bool:
+    """As an unchanged system should."""
+    recorded = [runs.baseline] if runs.baseline and comparable(spec, runs.baseline) else []
+    return constant_value([runs.candidate, *recorded], spec.name) is not None
 
 
 def _describe(
@@ -102,6 +112,7 @@ def _describe(
     if value == spec.best:
         return "note", Kind.SATURATED, f"{{is}} saturated: {always}", "A drop would still show."
     advice = "Other outputs score differently, so check the task and the cases."
+    advice = "Check the tests." if runs.of_tests else advice
     advice += _id_example(runs.candidate) if spec.reads == "ranking" else ""
     return "warning", Kind.SATURATED, f"{{is}} saturated: {always}", advice
 

@@ -22,11 +22,12 @@ from pytest_evalgate.records.runs import (
     CaseRun,
     GateRuns,
     Trial,
+    applies,
     overall_mean,
     trial_values,
 )
 from pytest_evalgate.stats.reliability import PassCount, pass_at, pass_hat
-from pytest_evalgate.text.words import clip, count
+from pytest_evalgate.text.words import clip, count, number
 
 
 def metric_result(
@@ -204,3 +205,16 @@ def _text(trial: Trial) -> str | None:
     if output is not None and output.text is not None:
         return clip(output.text, LONGEST_TEXT)
     return None
+
+
+def case_count(pairing: Pairing, comparisons: Sequence[Comparison]) -> str:
+    whole = not (pairing.added or pairing.edited or pairing.removed)
+    text = count(len(pairing.pairs), "case" if whole else "paired case")
+    if not pairing.added:
+        return text
+    text += f"; {len(pairing.added):,} added"
+    for spec in (c.sample.spec for c in comparisons if c.gated):
+        added = [case for case in pairing.added if applies(spec.name, case)]
+        if (average := overall_mean(added, spec)) is not None:
+            return f"{text}, with {spec.name} {number(average)}"
+    return text

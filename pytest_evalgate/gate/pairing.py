@@ -27,7 +27,10 @@ class Pairing:
         return paired + [case for case in (*self.added, *self.edited) if applies(name, case)]
 
 
-def pair_cases(baseline: ArmRun | None, current: ArmRun, not_run: Sequence[str] = ()) -> Pairing:
+def pair_cases(
+    baseline: ArmRun | None, current: ArmRun, not_run: Sequence[str] = (), *, by_id: bool = False
+) -> Pairing:
+    """`by_id` pairs edited cases too: a test that passed must not break along with an edit."""
     unmatched = {case.id: case for case in baseline.cases} if baseline else {}
     for case_id in not_run:
         unmatched.pop(case_id, None)
@@ -36,7 +39,7 @@ def pair_cases(baseline: ArmRun | None, current: ArmRun, not_run: Sequence[str] 
         before = unmatched.pop(case.id, None)
         if before is None:
             added.append(case)
-        elif _differ(before.hash, case.hash):
+        elif not by_id and _differ(before.hash, case.hash):
             edited.append(case)
         else:
             pairs.append((before, case))
@@ -118,6 +121,27 @@ def metric_findings(baseline: ArmRun, current: ArmRun, fix: str) -> Iterator[Fin
                 mended_by_recording=True,
                 metrics=[recorded.name],
             )
+
+
+def corrected_findings(
+    reference: ArmRun | None, current: ArmRun, findings: Sequence[Finding]
+) -> list[Finding]:
+    """For a red gate, whose reference holds scores from before a metric's correction."""
+    red = [f for f in findings if f.level == "regressed" and f.mended_by_recording]
+    names = [
+        spec.name
+        for spec in current.metrics
+        if reference and (old := reference.spec(spec.name)) and old.revision < spec.revision
+        # Broken cases need not name their metric, and a slice's name starts with it.
+        if not spec.advisory
+        if any(n.partition("[")[0] == spec.name for f in red for n in f.metrics or [spec.name])
+    ]
+    what = f"{listing(names)} {'have' if names[1:] else 'has'} been corrected since the baseline"
+    advice = (
+        "The drop may come from that. Record again with pytest --evalgate-update on the unchanged "
+        "system, and then test your change."
+    )
+    return [Finding.of("warning", Kind.METRIC_CORRECTED, what, advice, metrics=names)] * bool(names)
 
 
 def model_findings(baseline: ArmRun, current: ArmRun) -> Iterator[Finding]:

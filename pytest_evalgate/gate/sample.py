@@ -152,6 +152,8 @@ class Sample:
         """Unequal repeats make the differences skewed, and the t test alone too eager."""
         if all(len(before.trials) == len(after.trials) for before, after in self.pairs):
             return None
+        if self.spec.relative:  # a recorded tie is no draw of the same kind, and adds no skew
+            return None
         return permutation_p(self.repeats_before, self.repeats_after, self.settings.seed)
 
     def breaks_needed(self, alpha: float, test: str | None = None) -> int:
@@ -210,7 +212,10 @@ class Sample:
 
     @cached_property
     def rerun_noise(self) -> tuple[float, float]:
-        """`repeat_noise` in the baseline."""
+        """`repeat_noise` in the baseline. Its ties show none, so there the outputs are asked."""
+        if self.spec.relative:
+            varying = sum(not same_output(before) for before, _ in self.pairs)
+            return varying / self.n * (self.span / 2) ** 2, 1.0
         return repeat_noise(self.repeats_before, self.clusters)
 
     @cached_property
@@ -219,7 +224,8 @@ class Sample:
         against_itself = self.pairs[0][0] is self.pairs[0][1]
         if against_itself and all(len(values) == 1 for values in self.repeats_before):
             return "none"
-        measured = against_itself or (self.settings.auto and self.rerun_noise[0] > 0)
+        auto = self.settings.auto and not self.spec.relative
+        measured = against_itself or (auto and self.rerun_noise[0] > 0)
         return "repeats" if measured else "differences"
 
     def forecast(self, alpha: float, noise: tuple[float, float] | None = None) -> Forecast:
@@ -260,6 +266,10 @@ class Sample:
         # Most cases are unchanged, so the spread says little about rare, large breaks.
         unseen = self.span * unseen_share(self.independent, alpha)
         return max(by_t, unseen - self.estimate.mean * self.spec.sign)
+
+
+def same_output(case: CaseRun) -> bool:
+    return len({trial.output and trial.output.text for trial in case.trials}) == 1
 
 
 def paired_sample(pairs: Iterable[Pair], spec: MetricSpec, settings: Settings) -> Sample:

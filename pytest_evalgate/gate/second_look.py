@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
+from pytest_evalgate.gate.base_branch import held_to
 from pytest_evalgate.gate.early_stop import clearly_regressed
 from pytest_evalgate.gate.errors import is_outage, lost_scores, with_lost_as_worst
 from pytest_evalgate.gate.pairing import comparable, pair_cases
@@ -26,7 +26,7 @@ def rounds_to_record(runs: GateRuns, settings: Settings) -> FollowUp | None:
 
 def all_rounds(runs: GateRuns, settings: Settings) -> FollowUp | None:
     """For a part of a gate, which can't see whether the whole is in doubt."""
-    wanted = max((reference.rounds for reference in _references(runs)), default=ROUNDS)
+    wanted = max((reference.rounds for reference in _references(runs).values()), default=ROUNDS)
     if runs.not_run or not runs.candidate.cases or runs.candidate.whole_rounds >= wanted:
         return None
     return _round(runs.candidate, "a shard runs all")
@@ -34,11 +34,12 @@ def all_rounds(runs: GateRuns, settings: Settings) -> FollowUp | None:
 
 def rounds_in_doubt(runs: GateRuns, settings: Settings) -> FollowUp | None:
     done, doubted = runs.candidate.whole_rounds, []
-    references = [reference for reference in _references(runs) if done < reference.rounds]
-    for reference in references:
-        if clearly_regressed(runs.candidate, reference, settings):
+    references = {name: run for name, run in _references(runs).items() if done < run.rounds}
+    for name, reference in references.items():
+        views = _views(runs, name)
+        if clearly_regressed(views[0].candidate, reference, settings):
             return None
-        for view in _views(runs, reference):
+        for view in views:
             doubted += _plausible_drops(view, settings, PLAUSIBLE[min(done, len(PLAUSIBLE)) - 1])
     if names := list(dict.fromkeys(doubted)):
         return _next_round(runs, settings, f"{listing(names, 2)} may have dropped", names)
@@ -46,14 +47,15 @@ def rounds_in_doubt(runs: GateRuns, settings: Settings) -> FollowUp | None:
     return _next_round(runs, settings, "for the margin") if references and settings.margin else None
 
 
-def _references(runs: GateRuns) -> list[ArmRun]:
+def _references(runs: GateRuns) -> dict[str, ArmRun]:
     base = runs.base.run if runs.base and runs.base.accepted is None else None
-    return [run for run in (runs.baseline, base, runs.anchor) if run]
+    named = {"baseline": runs.baseline, "base": base, "anchor": runs.anchor}
+    return {name: run for name, run in named.items() if run}
 
 
-def _views(runs: GateRuns, reference: ArmRun) -> list[GateRuns]:
+def _views(runs: GateRuns, reference: str) -> list[GateRuns]:
     """As they are, and, if the run has lost scores, with those as worst."""
-    own = replace(runs, baseline=reference)
+    own = held_to(runs, reference)
     return [own, with_lost_as_worst(own, lost)] if (lost := lost_scores(own)) else [own]
 
 
@@ -95,15 +97,17 @@ def further_tries(runs: GateRuns, settings: Settings, whole: bool = True) -> Fol
         return None
     done = {case.id: len(case.trials) for case in runs.candidate.cases}
     done |= {name: done[name] + len(case.trials) for name, case in runs.further_tries.items()}
-    waiting, broken = set(), set()
-    for reference in (reference for reference in _references(runs) if reference is not runs.anchor):
+    waiting, broken = set[str](), set[str]()
+    for name, reference in _references(runs).items():
+        views = _views(runs, name) if name != "anchor" else []
+        tallies = [tally for view in views for tally in tallies_of(view, view.candidate.metrics)[0]]
+        if runs.of_tests and name == "baseline":
+            from pytest_evalgate.gate.suites import new_tallies
+
+            tallies += new_tallies(runs, settings)
         needed = tries_needed(len(reference.cases))
-        for view in _views(runs, reference):
-            for tally in tallies_of(view, view.candidate.metrics)[0]:
-                if tally.state == "unconfirmed" and done[tally.id] < needed:
-                    waiting.add(tally.id)
-                elif tally.state == "broken":
-                    broken.add(tally.id)
+        waiting |= {t.id for t in tallies if t.state == "unconfirmed" and done[t.id] < needed}
+        broken |= {t.id for t in tallies if t.state == "broken"}
     ids = sorted(waiting, key=lambda case: (-done[case], case))
     too_many = whole and len(ids) + len(broken) > TALLIES_SHOWN
     if too_many and decide("", runs, settings).verdict == "regressed":

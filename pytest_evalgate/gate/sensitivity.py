@@ -29,8 +29,14 @@ def could_fall(comparison: Comparison, dead: Set[str]) -> bool:
 
 
 def blind_findings(
-    comparisons: Sequence[Comparison], dead: Set[str], recording: bool
+    comparisons: Sequence[Comparison], dead: Set[str], runs: GateRuns, recording: bool
 ) -> Iterator[Finding]:
+    if runs.of_tests:
+        from pytest_evalgate.gate.suites import small_suite, unguarded_findings
+
+        if outcome := small_suite(comparisons):
+            yield from unguarded_findings(outcome)
+            return
     listed = [c for c in comparisons if c.gated and c.name != ANSWER_RATE]
     if any(could_fall(c, dead) for c in listed):
         for comparison in comparisons:
@@ -96,6 +102,8 @@ def _why_it_cannot_fall(comparison: Comparison, dead: Set[str], recording: bool)
     name, sample = comparison.name, comparison.sample
     if not sample.enough:
         return f"{name} has too few pairs: add cases."
+    if name in dead and sample.spec.relative:
+        return f"{name} must tell a new output from the recorded one, and nothing shows it does."
     if name in dead:
         return f"{name} gives one value whatever the output: add a metric that varies."
     if any(t.refused and case.calls_for_answer for case, _ in sample.pairs for t in case.trials):
@@ -185,7 +193,7 @@ def sensitivity_findings(comparison: Comparison, recording: bool) -> Iterator[Fi
 
 def unproven_findings(runs: GateRuns, regressed: Set[str]) -> Iterator[Finding]:
     """A gate that has controls hears from each of them instead."""
-    if not (runs.controls or runs.from_score_files or regressed):
+    if not (runs.controls or runs.from_score_files or runs.of_tests or regressed):
         advice = "Add controls=[controls.swap_answers()], which costs no task call."
         yield Finding.of(
             "note", Kind.UNPROVEN, "no control shows that the gate can see a change", advice
@@ -193,6 +201,7 @@ def unproven_findings(runs: GateRuns, regressed: Set[str]) -> Iterator[Finding]:
 
 
 def small_suite_findings(able: Sequence[Comparison], settings: Settings) -> Iterator[Finding]:
+    able = [c for c in able if not c.sample.spec.relative]  # a lost comparison is no broken case
     if not able or settings.max_broken is not None:
         return
     widest = max(able, key=lambda c: c.sample.n)
@@ -240,3 +249,26 @@ def least_sensitive(able: Sequence[Comparison]) -> Comparison:
         return spec.reads != "cost", bounded, comparison.mde / comparison.sample.span
 
     return max(able, key=rank)
+
+
+def pass_headline(
+    able: Sequence[Comparison], runs: GateRuns, settings: Settings, proven: bool, recording: bool
+) -> str:
+    """It names the least sensitive metric, so that the line never promises too much."""
+    start = "baseline recorded" if recording else "no drop detected"
+    if not recording and any(c.margin is not None and c.fell for c in able):
+        start = "no drop beyond the margin"
+    start += "" if proven or runs.of_tests else ", unproven"  # a test takes no control
+    if not able:
+        return f"{start}; among so few tests, only max_broken gates" if runs.of_tests else ""
+    weakest = least_sensitive(able)
+    sample = weakest.sample
+    way = "drop" if sample.spec.direction == "higher" else "rise"
+    if weakest.smallest_drop is None:
+        seen = f"too few cases to be sure of any {way} in {sample.spec.name}"
+    else:
+        seen = f"a {way} of {number(weakest.mde)} in {sample.spec.name} would show"
+        seen += " if the system is deterministic" * (sample.noise == "none")
+    return f"{start}; {seen}" + "; one broken test is red" * (
+        runs.of_tests and settings.max_broken == 0
+    )

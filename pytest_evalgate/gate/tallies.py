@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pytest_evalgate.gate.limits import low_bars
 from pytest_evalgate.gate.pairing import comparable, pair_cases
 from pytest_evalgate.gate.regression import Comparison
+from pytest_evalgate.gate.sample import Pair, same_output
 from pytest_evalgate.gate.sensitivity import least_sensitive
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import Finding, Kind, Level, Tally
@@ -33,7 +34,8 @@ def tallies_of(runs: GateRuns, specs: Sequence[MetricSpec]) -> tuple[list[Tally]
     reference, doubts, fixed = runs.baseline, [], set()
     if reference is None:
         return [], []
-    pairs, needed = pair_cases(reference, runs.candidate).pairs, tries_needed(len(reference.cases))
+    pairs = pair_cases(reference, runs.candidate, by_id=runs.of_tests).pairs
+    needed = tries_needed(len(reference.cases))
     for spec in specs:
         if (
             spec.advisory
@@ -43,19 +45,25 @@ def tallies_of(runs: GateRuns, specs: Sequence[MetricSpec]) -> tuple[list[Tally]
         ):
             continue
         bars = low_bars(reference, spec)
-        for before, after in pairs:
+        for before, after in _steady(pairs) if spec.relative else pairs:
             recorded = trial_values(before, spec)
             if len(recorded) < 2 or not applies(spec.name, before, after):
                 continue
             bar = bars[after.id]
             if any(lows := _lows(after, spec, bar)):
                 lows += _lows(runs.further_tries.get(after.id), spec, bar)
-                doubts.append(_tally(after.id, spec, len(recorded), lows, needed))
+                doubts.append(tally_of(after.id, spec, len(recorded), lows, needed))
             elif _rose(recorded, trial_values(after, spec), spec.sign, bar):
                 fixed.add(after.id)
     doubts.sort(key=lambda tally: (_WORST_FIRST.index(tally.state), tally.id))
     worst = {tally.id: tally for tally in reversed(doubts)}
     return [tally for tally in doubts if worst[tally.id] is tally], sorted(fixed - worst.keys())
+
+
+def _steady(pairs: Sequence[Pair]) -> Sequence[Pair]:
+    """A case whose output varies loses a comparison by chance, and often many in a row."""
+    same = [pair for pair in pairs if same_output(pair[0])]
+    return [pair for pair in same if len(same) == len(pairs) or len(pair[0].trials) >= ROUNDS]
 
 
 def _lows(case: CaseRun | None, spec: MetricSpec, bar: float) -> list[bool]:
@@ -73,7 +81,9 @@ def _rose(recorded: Sequence[float], now: Sequence[float], sign: int, bar: float
     return bool(now) and all(sign * value - best >= half - _ROUNDING for value in now)
 
 
-def _tally(case: str, spec: MetricSpec, recorded: int, lows: Sequence[bool], needed: int) -> Tally:
+def tally_of(
+    case: str, spec: MetricSpec, recorded: int, lows: Sequence[bool], needed: int
+) -> Tally:
     right = lows.count(False)
     return Tally(
         id=case,

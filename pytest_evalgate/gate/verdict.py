@@ -9,6 +9,7 @@ from pytest_evalgate.gate.base_branch import (
     anchor_findings,
     base_findings,
     drops,
+    held_to,
     is_resampled,
 )
 from pytest_evalgate.gate.controls import control_findings, judge_control
@@ -37,6 +38,7 @@ from pytest_evalgate.gate.liveness import (
     liveness_findings,
 )
 from pytest_evalgate.gate.metric_result import (
+    case_count,
     metric_result,
     refusal_findings,
     repeat_findings,
@@ -47,6 +49,7 @@ from pytest_evalgate.gate.pairing import (
     case_findings,
     comparable,
     config_findings,
+    corrected_findings,
     metric_findings,
     model_findings,
     pair_cases,
@@ -63,8 +66,8 @@ from pytest_evalgate.gate.sensitivity import (
     blind_findings,
     caution_findings,
     could_fall,
-    least_sensitive,
     lost_score_findings,
+    pass_headline,
     sensitivity_findings,
     slice_findings,
     small_suite_findings,
@@ -82,9 +85,9 @@ from pytest_evalgate.records.result import (
     Verdict,
     overall_verdict,
 )
-from pytest_evalgate.records.runs import ArmRun, GateRuns, applies, overall_mean
+from pytest_evalgate.records.runs import ArmRun, GateRuns, scored_against
 from pytest_evalgate.records.settings import Settings
-from pytest_evalgate.text.words import count, listing, number
+from pytest_evalgate.text.words import count, listing
 
 RECORD_AGAIN = "Record a new baseline with --evalgate-update."
 # What a new baseline would hide, besides a drop.
@@ -131,11 +134,12 @@ def decide(
     own baseline: could this gate pass at all?
     """
 
-    def against(reference: ArmRun | None, share: float) -> Assessment:
-        return compare_with(reference, runs, settings, share, findings, recording)
+    def against(name: str, share: float) -> Assessment:
+        held = held_to(runs, name)
+        return compare_with(held.baseline, held, settings, share, findings, recording)
 
     share = last_share(runs.looks)
-    found = against(runs.candidate if recording else runs.baseline, share)
+    found = against("self" if recording else "baseline", share)
     history = list(base_findings(runs, runs.base, settings))
     history += anchor_findings(runs, runs.anchor) if runs.anchor else []
     if runs.not_run:
@@ -144,22 +148,32 @@ def decide(
     if base and base.run and own and base.accepted is None:
         # The base keeps the whole alpha, so that recording again never makes a gate easier.
         if found.verdict == "regressed" and is_resampled(base.run, own, settings):
-            found = against(own, slight)
+            found = against("baseline", slight)
         if found.verdict != "regressed":
-            found, doubts = _held_to_base(found, against(base.run, share), base.ref)
+            found, doubts = _held_to_base(found, against("base", share), base.ref)
             history += doubts
     if found.verdict == "regressed":  # the run is low too, so the file is not what is wrong
         history = [finding for finding in history if finding.kind is not Kind.LOWERED]
-    if anchor and (fallen := drops(anchor, runs.candidate, settings, slight)):
+    now = scored_against(runs.candidate, "anchor")
+    if anchor and (fallen := drops(anchor, now, settings, slight, stored=False)):
         if found.verdict == "regressed":  # so that one command mends both
             what = f"against the anchor too, {listing(fallen)}"
             history.append(
                 Finding.of("regressed", Kind.DROP_AGAINST_ANCHOR, what, mended_by_recording=True)
             )
-        elif (other := against(anchor, slight)).verdict == "regressed":
+        elif (other := against("anchor", slight)).verdict == "regressed":
             advice = "No drop shows against the baseline, which has come down since the anchor."
             found = _naming(other, Kind.DROP_AGAINST_ANCHOR, "against the anchor", advice)
-    return _result(gate_id, found, [*found.findings, *history], settings, recording)
+    result = _result(gate_id, found, [*found.findings, *history], settings, recording)
+    return _with_new_tests(result, settings) if recording or found.runs.baseline is own else result
+
+
+def _with_new_tests(result: GateResult, settings: Settings) -> GateResult:
+    if not (result.runs and result.runs.of_tests):
+        return result
+    from pytest_evalgate.gate.suites import with_new_tests
+
+    return with_findings(*with_new_tests(result, result.runs, settings))
 
 
 def compare_with(
@@ -189,7 +203,7 @@ def compare_with(
     with_slices = trusted + [c for c in slices if c.sample.spec.name not in meaningless]
     trusted_specs = [spec for spec in run.metrics if spec.name not in meaningless]
     # Score files can't be probed, so there one value throughout may well be a sound metric's.
-    unable = set() if runs.from_score_files else dead
+    unable = {s.name for s in run.metrics if s.relative} if runs.from_score_files else dead
     able = [c for c in compared if could_fall(c, unable)]
 
     fallen, regressed = _drop_findings(with_slices, pairing, runs, settings, share)
@@ -212,6 +226,7 @@ def compare_with(
         *refusal_findings(runs, recording),
         *caution_findings(with_slices),
     ]
+    findings += corrected_findings(reference, run, findings)
     if settings.auto:
         from pytest_evalgate.gate.tallies import round_findings
 
@@ -222,7 +237,7 @@ def compare_with(
         findings += _hidden_by_lost_scores(runs, settings, share)
     # Where the run is already invalid, its weakness is only a consequence.
     if not runs.not_run and all(finding.level != "invalid" for finding in findings):
-        findings += blind_findings(compared, unable, recording)
+        findings += blind_findings(compared, unable, runs, recording)
         findings += unused_metric_findings(compared, runs) if able else ()
         findings += slice_findings(slices, runs, settings)
         for comparison in trusted:
@@ -231,14 +246,13 @@ def compare_with(
         findings += small_suite_findings(able if recording else (), settings)
 
     proven = any(control.outcome == "detected" for control in controls)
+    passing = pass_headline(able, runs, settings, proven, recording)
     first = failed or (() if regressed else cases.broken)
     return Assessment(
         runs=runs,
         share=share,
         findings=findings,
-        headline=_first_line(
-            findings, able, comparisons, pairing, settings, proven=proven, recording=recording
-        ),
+        headline=_first_line(findings, passing, comparisons, pairing, settings),
         pairing=pairing,
         comparisons=comparisons + slices,
         liveness=alive,
@@ -277,8 +291,9 @@ def _change_findings(pairing: Pairing, runs: GateRuns, settings: Settings) -> li
     if baseline is None:
         return []
     fix = "Give both files the same cases and metrics." if runs.from_score_files else RECORD_AGAIN
+    listed = replace(pairing, added=()) if runs.of_tests else pairing  # new tests have a rule
     return [
-        *case_findings(pairing, len(runs.not_run), fix),
+        *case_findings(listed, len(runs.not_run), fix),
         *metric_findings(baseline, run, fix),
         *(() if settings.auto else repeat_findings(pairing)),
         *model_findings(baseline, run),
@@ -418,17 +433,14 @@ def refused_result(gate_id: str, message: str) -> GateResult:
 
 def _first_line(
     findings: Sequence[Finding],
-    able: Sequence[Comparison],
+    passing: str,
     comparisons: Sequence[Comparison],
     pairing: Pairing,
     settings: Settings,
-    *,
-    proven: bool,
-    recording: bool,
 ) -> str:
     verdict = overall_verdict(finding.level for finding in findings)
     if verdict == "pass":
-        parts = [_pass_headline(able, proven, recording)] if able else []
+        parts = [passing] if passing else []
     else:
         parts = [_failure_headline([finding for finding in findings if finding.level == verdict])]
     if verdict == "invalid":
@@ -438,7 +450,7 @@ def _first_line(
     named |= {Kind.SMALL_SLICE} if verdict == "pass" else set()
     parts += [f.what for f in findings if f.kind in named and f.level == "warning" and f.metrics]
     parts += [f.what for f in findings if f.kind is Kind.REPLIES_OF_BRANCH]
-    return "; ".join(parts) + (f" ({_case_count(pairing, comparisons)})" if pairing.pairs else "")
+    return "; ".join(parts) + (f" ({case_count(pairing, comparisons)})" if pairing.pairs else "")
 
 
 def _failure_headline(findings: Sequence[Finding]) -> str:
@@ -448,31 +460,3 @@ def _failure_headline(findings: Sequence[Finding]) -> str:
     if findings[0].level == "regressed":
         return listing(whats, 2 if len(whats) > 3 else 3)
     return whats[0] + (f", and {count(len(whats) - 1, 'more problem')}" if whats[1:] else "")
-
-
-def _pass_headline(able: Sequence[Comparison], proven: bool, recording: bool) -> str:
-    """It names the least sensitive metric, so that the line never promises too much."""
-    weakest = least_sensitive(able)
-    sample = weakest.sample
-    way = "drop" if sample.spec.direction == "higher" else "rise"
-    seen = f"a {way} of {number(weakest.mde)} in {sample.spec.name} would show"
-    seen += " if the system is deterministic" * (sample.noise == "none")
-    if weakest.smallest_drop is None:
-        seen = f"too few cases to be sure of any {way} in {sample.spec.name}"
-    start = "baseline recorded" if recording else "no drop detected"
-    if not recording and any(c.margin is not None and c.fell for c in able):
-        start = "no drop beyond the margin"
-    return f"{start}{'' if proven else ', unproven'}; {seen}"
-
-
-def _case_count(pairing: Pairing, comparisons: Sequence[Comparison]) -> str:
-    whole = not (pairing.added or pairing.edited or pairing.removed)
-    text = count(len(pairing.pairs), "case" if whole else "paired case")
-    if not pairing.added:
-        return text
-    text += f"; {len(pairing.added):,} added"
-    for spec in (c.sample.spec for c in comparisons if c.gated):
-        added = [case for case in pairing.added if applies(spec.name, case)]
-        if (average := overall_mean(added, spec)) is not None:
-            return f"{text}, with {spec.name} {number(average)}"
-    return text

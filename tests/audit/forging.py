@@ -9,6 +9,9 @@ from dataclasses import dataclass
 
 from pytest_evalgate import audit
 from pytest_evalgate.cli import main
+from pytest_evalgate.files.results import result_text
+from pytest_evalgate.gate.verdict import decide
+from pytest_evalgate.records.result import make_result
 
 
 @dataclass
@@ -69,3 +72,8 @@ def claim_a_pass_throughout(gate):
     for control in gate["controls"]:
         for part in (control, *control["targets"]):
             part["outcome"] = "detected"
+
+
+def result_of(scene, direction="higher"):
+    gate = decide("gate", *scene.build(direction), recording=scene.recording)
+    return json.loads(result_text(make_result([gate])))

@@ -6,11 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_evalgate.files.results import result_text
-from pytest_evalgate.gate.verdict import decide
-from pytest_evalgate.records.result import make_result
 from pytest_evalgate.records.runs import GateRuns
-from tests.audit.forging import audit_in, claim_a_pass, false_claims, forged
+from tests.audit.forging import audit_in, claim_a_pass, false_claims, forged, result_of
 from tests.scored import (
     ERROR,
     METRIC_ERROR,
@@ -70,11 +67,6 @@ class Grouped(Scene):
             for side in (self.baseline, self.candidate)
         )
         return GateRuns(candidate=after, baseline=before), self.settings
-
-
-def result_of(scene, direction="higher"):
-    gate = decide("gate", *scene.build(direction), recording=scene.recording)
-    return json.loads(result_text(make_result([gate])))
 
 
 def with_first(scores):

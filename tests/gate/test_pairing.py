@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+import pytest
+
 from pytest_evalgate.gate.verdict import decide
 from pytest_evalgate.records.result import Kind
+from pytest_evalgate.records.settings import Settings
 from tests.scored import Row, Run, Scene, both_directions, ids, put, right, table, varied
 
 KINDS = {
@@ -93,3 +96,15 @@ def test_the_order_of_the_cases_plays_no_part(direction):
     runs, settings = Scene(SAME, varied(30, -0.2, 0.1, 0), bootstrap=True).build(direction)
     backwards = replace(runs, candidate=replace(runs.candidate, cases=runs.candidate.cases[::-1]))
     assert decide("gate", backwards, settings).metrics == decide("gate", runs, settings).metrics
+
+
+@pytest.mark.parametrize(
+    ("revision", "shift", "said"), [(1, -0.2, True), (1, 0.01, False), (0, -0.2, False)]
+)
+def test_a_red_gate_says_that_its_metric_was_corrected(revision, shift, said):
+    strict = {"strictness": Settings().strictness()}
+    now = Run(varied(20, shift), specs={"score": {"revision": revision}}, recorded=strict)
+    before = Run(varied(20), recorded=strict)
+    kinds = {finding.kind for finding in Scene(before, now, base=before).decide().findings}
+    assert (Kind.METRIC_CORRECTED in kinds) is said
+    assert not kinds & {Kind.METRIC_CHANGED, Kind.GATE_LOOSENED, Kind.NEEDS_REASON}
