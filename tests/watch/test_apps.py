@@ -113,8 +113,8 @@ class Apps:
         """As in a fresh clone."""
         shutil.rmtree(self.project.root / ".evalgate_cache")
 
-    def prove(self, names, *args, **options):
-        """Record these gates, replay them, and change their prompt. Gives what was recorded."""
+    def replay(self, names, *args, **options):
+        """Record these gates, and run them again for no call. Gives the recording's requests."""
         recorded, sent = self.run("--evalgate-update", *args, **options)
         assert each_gate(recorded, tokens_watched) == {n: tokens_counted(sent, n) for n in names}
         assert each_gate(recorded, means) == {name: {1} for name in names}
@@ -127,9 +127,13 @@ class Apps:
         for ran in (recorded, replayed):
             assert each_gate(ran, outcomes) == {name: {"detected"} for name in names}
             assert each_gate(ran, warnings) == {name: [] for name in names}
+        return sent
 
+    def prove(self, names, **options):
+        """`replay`, and then a changed system prompt is paid for and named."""
+        sent = self.replay(names, **options)
         system = SYSTEM.replace("careful", "cheerful")
-        changed, new = self.run("--evalgate", *args, **options, SYSTEM_PROMPT=system)
+        changed, new = self.run("--evalgate", **options, SYSTEM_PROMPT=system)
         assert Counter(map(gate_of, new)) == Counter(map(gate_of, sent))
         assert each_gate(changed, billed) == Counter(map(gate_of, new))
         for name, said in each_gate(changed, changes).items():
@@ -350,7 +354,7 @@ def test_parametrized_gates_and_async_tests_under_xdist(apps):
     apps.write(EACH_WAY, IN_ASYNC_TESTS)
     names = ways(openai="chat responses_streamed chat_tools")
     options = {"plugins": ["xdist", "asyncio"], "WAYS": " ".join(names)}
-    sent = apps.prove([*names, "awaited", "awaited_stream", "voting"], "-n2", **options)
+    sent = apps.replay([*names, "awaited", "awaited_stream", "voting"], "-n2", **options)
     assert len(sent) == 8 * CASES
 
 

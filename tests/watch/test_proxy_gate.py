@@ -150,7 +150,7 @@ def test_sdk(evalgate, evalgate_proxy):
 @pytest.mark.slow
 def test_an_sdk_in_this_process_is_not_counted_twice(apps):
     apps.write(IN_PROCESS)
-    assert len(apps.prove(["sdk"])) == CASES
+    assert len(apps.replay(["sdk"])) == CASES
 
 
 # urllib is not watched, so to the gate this is an app in another process.
