@@ -13,6 +13,7 @@ from pytest_evalgate.records.case import Case, Output, text_of, whole_text_of
 from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.metric import Metric, Score, check_switches, make_spec
+from pytest_evalgate.text.words import without_reasoning
 
 _LONGEST_REASON = 200
 
@@ -41,10 +42,10 @@ def regex(
     if name is None:
         name = "not_regex" if absent else "regex"
     settings = {"kind": "regex", "pattern": source, "flags": compiled.flags, "absent": absent}
-    spec = make_spec(name, advisory=advisory, settings=settings)
+    spec = make_spec(name, advisory=advisory, settings=settings, revision=int(not absent))
 
     def score(case: Case, output: Output) -> float:
-        said = (whole_text_of if absent else text_of)(output, spec.name)
+        said = whole_text_of(output, name) if absent else without_reasoning(text_of(output, name))
         return float(bool(compiled.search(said)) != absent)
 
     return Metric(spec=spec, function=score, builtin=True)
@@ -75,7 +76,7 @@ def json_schema(
     def score(case: Case, output: Output) -> Score:
         # First, so that a broken schema is reported even when no output is JSON.
         first_problem = checker()
-        text = text_of(output, name)
+        text = without_reasoning(text_of(output, name))
         try:
             value = parse_model_json(text)
         except ValueError as error:
@@ -84,7 +85,7 @@ def json_schema(
         return Score(1.0) if problem is None else Score(0.0, problem[:_LONGEST_REASON])
 
     settings = {"kind": "json_schema", "schema": source}
-    spec = make_spec(name, advisory=advisory, version=version, settings=settings)
+    spec = make_spec(name, advisory=advisory, version=version, settings=settings, revision=1)
     return Metric(spec=spec, function=score, builtin=True)
 
 

@@ -13,6 +13,17 @@ def parse_model_json(text: str) -> Any:
         raise ValueError("nested too deeply") from None
 
 
+def json_structure(text: str) -> dict[str, Any] | list[Any] | None:
+    """The object or array that the whole text is, if it is one."""
+    if not text.lstrip().startswith(("{", "[", "```", "~~~")):
+        return None
+    try:
+        value = parse_model_json(text)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict | list) else None
+
+
 def same_json(first: Any, second: Any) -> bool:
     """Equality by JSON's rules: 1 is 1.0, but true is not 1."""
     if isinstance(first, dict) and isinstance(second, dict):

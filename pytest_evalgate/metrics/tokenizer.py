@@ -6,7 +6,7 @@ Sentences are found in English and Chinese.
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
 
 # Written without spaces between words, or (Korean) with particles joined to them.
@@ -35,6 +35,8 @@ _TOKEN = r"""
 _ARTICLES = frozenset({"a", "an", "the"})
 # Before these, "A" is a label: "A or B", "A is right".
 _NEVER_AFTER_ARTICLE = frozenset({"and", "or", "is", "was"})
+
+_STEM = 5  # letters, so that "refunds" finds "refunded"
 
 _LIST_MARK = re.compile(r"\s*(?:(?:[-*+•]|#{1,6}|\d{1,3}[.)])\s+|\d{1,3}[、）])")
 _CLOSERS = r"""["'”’)\]）」』*_]*+"""
@@ -111,13 +113,17 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().translate(_PLAIN_CHARACTERS)
 
 
-def drop_thousands_commas(text: str) -> str:
+def _drop_thousands_commas(text: str) -> str:
     grouped = r"(?<![\d.])(?<!\d,)\d{1,3}(?:,\d{3})++(?!,?\d)"
     return re.sub(grouped, lambda number: number[0].replace(",", ""), text)
 
 
-def tokenize(text: str, *, keep_articles: bool = False) -> list[str]:
+def tokenize(
+    text: str, *, keep_articles: bool = False, labelled: Collection[str] = ()
+) -> list[str]:
     """Words, numbers, symbols and characters of unspaced scripts. Empty only for blank text.
+
+    After a word in `labelled`, such as "vitamin", an "a" is no article.
 
     >>> tokenize("The U.S. uses C++ at -5.5°, 九天")
     ['us', 'uses', 'c++', 'at', '-5.5', '°', '九', '天']
@@ -126,7 +132,7 @@ def tokenize(text: str, *, keep_articles: bool = False) -> list[str]:
         words = text.lower().split()
         if keep_articles or _ARTICLES.isdisjoint(words):
             return words
-    folded = drop_thousands_commas(fold(text)).replace("n't", "nt")
+    folded = _drop_thousands_commas(fold(text)).replace("n't", "nt")
     folded = re.sub(r"(?<![\w.])[a-z](?:\.[a-z]\b)+", lambda m: m[0].replace(".", ""), folded)
     shape = folded.translate(_SHAPES)
     spans = [match.span() for match in _token_pattern().finditer(shape)]
@@ -135,11 +141,17 @@ def tokenize(text: str, *, keep_articles: bool = False) -> list[str]:
     tokens = [folded[start:end] for start, end in spans]
     if keep_articles:
         return tokens
+    neighbours = zip(["", *tokens], tokens, spans, [*tokens[1:], ""], strict=False)
     return [
         token
-        for token, (_, end), following in zip(tokens, spans, [*tokens[1:], ""], strict=True)
+        for before, token, (_, end), following in neighbours
         if not _is_article(token, folded[end : end + 1], following)
+        or (token == "a" and before in labelled)
     ]
+
+
+def stem(token: str) -> str:
+    return token[:_STEM] if token.isalpha() else token
 
 
 def _is_article(token: str, next_character: str, following: str) -> bool:

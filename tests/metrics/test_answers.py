@@ -170,3 +170,115 @@ def test_contains_as_a_guard():
     assert score(metrics.contains("secret", absent=True), "Ask the secretary") == 1
     assert score(metrics.contains("secret", absent=True, whole_words=False), "Secretary") == 0
     assert score(metrics.contains(absent=True), "It is 1234", "1234") == 0
+
+
+@each_metric
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("<thinking>Lima or Cusco?</thinking>Cusco", "Cusco"),
+        ("5 days [2].", "5 days"),
+        ("5 days【4:0†source】", "5 days [plan.pdf#page=7]"),
+        ("[Lima](https://example.com/peru)", "Lima"),
+        (r"$\boxed{\text{Lima}}$", "Lima"),
+        ("<answer><b>Lima</b></answer>", "Lima"),
+        ("~~Cusco~~ Lima", "Lima"),
+        (r"\(\dfrac{3}{4}\)", "3/4"),
+        (r"7{,}200", 7200),
+        ("31.00", "31"),
+        ("ref\u200bund", "refund"),
+        ("full\u200brefund", "full refund"),
+        ("vitamin a tablets", "vitamin A tablets"),
+        ("once upon a time", "Once Upon A Time"),
+        ('{"b":2,"a":1}', '{"a": 1, "b": 2}'),
+        ("$[1,2]$", "[1, 2]"),
+        ("[plan.pdf]", "plan.pdf"),
+        ("[Source 2]", "source 2"),
+    ],
+)
+def test_the_answer_is_found_in_its_dress(metric, text, expected):
+    assert score(metric, text, expected) == 1
+
+
+@each_metric
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("It takes 5 days [2].", "2"),
+        ("Cusco [Source: Lima]", "Lima"),
+        ("[Cusco](https://example.com/Lima)", "Lima"),
+        ("~~Lima~~ Cusco", "Lima"),
+        ("<thinking>Lima or Cusco?</thinking>Cusco", "Lima"),
+        ("<thought>Lima or Cusco?</thought>Cusco", "Lima"),
+        ("[THINK]Lima or Cusco?[/THINK]Cusco", "Lima"),
+        ("vitamin tablets", "vitamin A tablets"),
+        ("items[2]", "items[1]"),
+        ("take [3, 4]", "take [1, 2]"),
+        ("[Source 1]", "[Source 2]"),
+        ("[a.pdf]", ""),
+        ("<i>x</i>", "<b>x</b>"),
+        (r"\frac{1}{4}", r"\frac{4}{1}"),
+        ("31.05", "31"),
+        ("2", "2.0"),
+        ("5 and 6", "$5 and $6"),
+    ],
+)
+def test_a_wrong_answer_gains_nothing_from_the_cleaning(metric, text, expected):
+    assert score(metric, text, expected) < 1
+
+
+def test_contains_finds_a_whole_amount():
+    assert score(metrics.contains(), "It costs $31.00.", "31") == 1
+
+
+def test_expected_text_that_is_json_is_compared_by_key():
+    exact = metrics.exact_match()
+    assert score(exact, '{"a": ["x", "b", "y"]}', '{"a": ["x"], "b": "y"}') == 0
+    assert score(exact, '{"a": "lima"}', '{"a": "Lima"}') == 1
+
+
+def test_token_f1_minds_which_key_has_which_value():
+    trip = {"from": "Lima", "to": "Cusco"}
+    right, half, swapped, wrong = (
+        score(metrics.token_f1(), f'{{"to": "{to}", "from": "{start}"}}', trip)
+        for start, to in [("Lima", "Cusco"), ("Lima", "Rome"), ("Cusco", "Lima"), ("X", "Y")]
+    )
+    assert (right, half, swapped, wrong) == (1, (3 / 4 + 1 / 2) / 2, 1 / 2, 1 / 4)
+    assert score(metrics.token_f1(), '{"from": "Cusco", "to": "Lima"', trip) == 1 / 2
+
+
+@pytest.mark.parametrize(
+    "text", ["<thinking>secret</thinking>No.", "No [Source: secret]", "~~secret~~", "sec\u200bret"]
+)
+def test_a_guard_sees_what_the_cleaning_would_cut(text):
+    assert score(metrics.contains("secret", absent=True), text) == 0
+    assert score(metrics.contains(absent=True), text, "secret") == 0
+    assert score(metrics.regex("sec.?ret", absent=True), text) == 0
+
+
+def test_given_text_may_be_a_citation():
+    found = [score(metrics.contains(text), "5 days [Source 2]") for text in ("source", "2", "5")]
+    assert found == [1, 0, 1]
+
+
+def test_formats_are_checked_past_the_reasoning():
+    assert score(metrics.json_schema(), '[THINK]hm[/THINK]{"tag": "</think>"}').value == 1
+    assert score(metrics.regex("Lima"), "<thinking>Lima?</thinking>Cusco") == 0
+
+
+PIECES = [*'{}[]()$`"^/-=., \n01A', r"\frac", r"\boxed{", "<think>", "answer: ", "[1]", " or ", "e"]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_any_markup_gets_a_score(text):
+    for metric in [*COMPARING, metrics.numeric(), metrics.choice()]:
+        result = score(metric, text, ["A", 1, {"a": [1]}, text])
+        assert 0 <= getattr(result, "value", result) <= 1
+
+
+def test_a_corrected_metric_keeps_its_fingerprint():
+    specs = [metrics.token_f1().spec, metrics.contains().spec]
+    assert [(s.fingerprint, s.revision) for s in specs] == [
+        ("386dcfb4e8a6", 1),
+        ("54a4db8c7952", 1),
+    ]

@@ -57,3 +57,22 @@ def test_a_model_that_cannot_serve_stops_the_run(tmp_path):
         metrics.entailment(model=tmp_path)(CASE, output)
     with pytest.raises(RunStopped, match="no 'entailment' label"):
         metrics.entailment(model=EMBEDDER)(CASE, output)
+
+
+def test_a_static_model_embeds_the_whole_text(tmp_path):
+    import numpy as np
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
+    tokenizer = Tokenizer(models.WordLevel({"?": 0, "north": 1, "east": 2}, unk_token="?"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.enable_truncation(3)
+    weights = np.array([[0, 0], [0, 1], [1, 0]], np.float32)
+    SentenceTransformer(modules=[StaticEmbedding(tokenizer, weights)]).save(
+        str(tmp_path), create_model_card=False
+    )
+    similarity = metrics.semantic_similarity(model=tmp_path)
+    case = Case(id="1", input="?", expected="north")
+    texts = ["north", "east " * 3 + "north " * 4, "unknown"]
+    assert [similarity(case, Output(text)).value for text in texts] == [1, 0.8, 0]

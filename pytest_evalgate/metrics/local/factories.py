@@ -7,8 +7,9 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pytest_evalgate.metrics.local.premises import Sources
+from pytest_evalgate.metrics.overlap import contexts_of
 from pytest_evalgate.metrics.tokenizer import split_sentences
-from pytest_evalgate.records.case import Case, Output, acceptable_answers, supplied, text_of
+from pytest_evalgate.records.case import Case, Output, acceptable_answers, text_of
 from pytest_evalgate.records.codec import as_text, to_jsonable
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.metric import (
@@ -19,7 +20,7 @@ from pytest_evalgate.records.metric import (
     check_switches,
     make_spec,
 )
-from pytest_evalgate.text.words import clip
+from pytest_evalgate.text.words import clip, without_reasoning
 
 if TYPE_CHECKING:
     from pytest_evalgate.llm.clients import ModelClients
@@ -68,7 +69,7 @@ def _local(
     check_switches(kind, advisory=advisory)
     if not isinstance(model, str | os.PathLike) or not os.fspath(model).strip():
         raise InputError(f"{kind}(): model must be a model's name or folder, not {model!r:.60}.")
-    spec = make_spec(name, advisory=advisory, settings={"kind": kind, "model": model})
+    spec = make_spec(name, advisory=advisory, settings={"kind": kind, "model": model}, revision=1)
 
     def prepare(clients: "ModelClients | None") -> Scorer:
         from pytest_evalgate.metrics.local.cached import CachedModel  # numpy
@@ -98,14 +99,18 @@ def _local(
     return Metric(spec=spec, function=outside_a_gate, builtin=True, quality=True, prepare=prepare)
 
 
+def _said(output: Output, name: str) -> str:
+    return without_reasoning(text_of(output, name)).strip()
+
+
 def _similarity(case: Case, output: Output, name: str) -> _Plan | Score | None:
     answers = [as_text(answer).strip() for answer in acceptable_answers(case)]
-    return _nearest(text_of(output, name).strip(), answers) if answers else None
+    return _nearest(_said(output, name), answers) if answers else None
 
 
 def _relevancy(case: Case, output: Output, name: str) -> _Plan | Score | None:
     question = _question(to_jsonable(case.input)).strip()
-    return _nearest(text_of(output, name).strip(), [question]) if question else None
+    return _nearest(_said(output, name), [question]) if question else None
 
 
 def _question(given: Any) -> str:
@@ -134,13 +139,8 @@ def _nearest(text: str, targets: Sequence[str]) -> _Plan | Score:
 
 
 def _support(case: Case, output: Output, name: str) -> _Plan | Score:
-    claims = split_sentences(text_of(output, name))
-    if not supplied(output.contexts):
-        raise ValueError(
-            f"{name} reads output.contexts, which the task did not supply. "
-            "Return Output(text, contexts=[...]) with each passage's text."
-        )
-    sources = Sources(output.contexts)
+    claims = split_sentences(_said(output, name))
+    sources = Sources(contexts_of(output, name))
     if not claims or not sources.sentences:
         return RuledScore(0.0, "There is no context." if claims else "The answer says nothing.")
     pairs = [[(premise, claim) for premise in sources.premises(claim)] for claim in claims]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_evalgate.metrics.local.windows import TokenStarts, windows
+from pytest_evalgate.metrics.local.windows import TokenStarts, Window, windows
 from pytest_evalgate.records.codec import digest
 from pytest_evalgate.records.errors import InputError, RunStopped
 from pytest_evalgate.text.words import clip, listing
@@ -69,12 +69,17 @@ def _token_starts(tokenizer: Any) -> TokenStarts:
 def embed(model: str, texts: Sequence[str]) -> list[Vector]:
     """Unit vectors. A long text's is the mean of its windows', weighted by their tokens."""
     encoder = load("SentenceTransformer", model)
-    starts, most = _token_starts(encoder.tokenizer), encoder.max_seq_length - _SPARE_TOKENS
-    cut = [windows(text, starts, most) for text in texts]
+    if callable(encoder.tokenizer):
+        starts, most = _token_starts(encoder.tokenizer), encoder.max_seq_length - _SPARE_TOKENS
+        cut = [windows(text, starts, most) for text in texts]
+    else:  # a static model averages its tokens' vectors, and so can read any length
+        encoder.tokenizer.no_truncation()
+        cut = [[Window(text, 1)] for text in texts]
     pieces = [window.text for parts in cut for window in parts]
     vectors = iter(encoder.encode(pieces, normalize_embeddings=True, show_progress_bar=False))
     sums = [sum(next(vectors) * max(1, window.tokens) for window in parts) for parts in cut]
-    return [np.asarray(total / np.linalg.norm(total), np.float32) for total in sums]
+    # A static model gives zeros for a text in which it knows no token.
+    return [np.asarray(total / (np.linalg.norm(total) or 1), np.float32) for total in sums]
 
 
 def entail(model: str, pairs: Sequence[tuple[str, str]]) -> list[Vector]:

@@ -9,10 +9,9 @@ from collections import Counter
 from collections.abc import Sequence
 from heapq import nlargest
 
-from pytest_evalgate.metrics.tokenizer import split_sentences, tokenize
+from pytest_evalgate.metrics.tokenizer import split_sentences, stem, tokenize
 
 _CANDIDATES = 3
-_STEM = 5  # letters, so that "refunds" finds "refunded"
 
 
 class Sources:
@@ -43,4 +42,4 @@ class Sources:
 
 
 def _terms(text: str) -> set[str]:
-    return {token[:_STEM] if token.isalpha() else token for token in tokenize(text)}
+    return set(map(stem, tokenize(text)))
