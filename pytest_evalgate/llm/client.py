@@ -14,11 +14,12 @@ from urllib.parse import urlsplit
 from pytest_evalgate.llm.cache import Cache
 from pytest_evalgate.llm.meter import BudgetSpent, Meter
 from pytest_evalgate.llm.options import ModelOptions
-from pytest_evalgate.llm.reply import ModelError, Reply, Request, outcome
+from pytest_evalgate.llm.rejections import Rejections
+from pytest_evalgate.llm.reply import GenerationError, ModelError, Reply, Request, outcome
 from pytest_evalgate.llm.running import OWN_REQUEST, running_call
 from pytest_evalgate.llm.warnings import ModelWarnings
 from pytest_evalgate.records.codec import digest, to_jsonable
-from pytest_evalgate.records.cost import ModelCall, Role
+from pytest_evalgate.records.cost import Role
 from pytest_evalgate.records.errors import InputError, RunStopped
 from pytest_evalgate.text.sanitize import redactor
 
@@ -60,6 +61,7 @@ class Client:
         self._recorded = recorded if self._stores else None
         self._calls: dict[str, Future[Reply]] = {}
         self._counted: set[tuple[str, str]] = set()  # (arm, key)
+        self._rejections = Rejections()
         self._sender: Sender | None = None
         self._lock = threading.Lock()
 
@@ -88,14 +90,14 @@ class Client:
         """An accepted reply to `request`, or else to `again`. Otherwise raises ModelError."""
 
         def obtain() -> Reply:
-            for attempt in (request, again):
-                reply = self._pay(attempt)
-                try:
-                    accept(reply)
-                except ValueError as error:
-                    problem = str(error)
-                else:
+            with suppress(GenerationError):
+                if not _problem(reply := self._pay(request), accept):
                     return reply
+            if not _problem(reply := self._pay(again), accept):
+                return reply
+            # The message clips the reply, and half a key could no longer be found.
+            hidden = Reply(**self._redact(asdict(reply)))
+            problem = _problem(hidden, accept) or "its reply held an API key"
             raise ModelError(self._redact(f"the judge was asked twice, and {problem}"))
 
         return self._once(request, repeat, accept, obtain)
@@ -129,13 +131,13 @@ class Client:
     def _find(
         self, key: str, request: Request, repeat: int, accept: Accept, obtain: Callable[[], Reply]
     ) -> Reply:
-        recorded = self._recorded
-        if recorded and (reply := recorded.recall(request, repeat)):
-            with suppress(ValueError):
-                accept(reply)
-                return reply
+        recorded, prompt = self._recorded, digest(request["messages"])
+        self._rejections.asked(prompt)
+        reply = recorded.recall(request, repeat) if recorded else None
+        if reply and not _problem(reply, accept):
+            return reply
         try:
-            return self._stored(key, accept) or obtain()
+            return self._stored(key, accept) or self._rejections.send(prompt, obtain)
         except RunStopped as stop:
             if recorded is None or isinstance(stop, BudgetSpent):
                 raise
@@ -187,21 +189,7 @@ class Client:
         return reply
 
     def _count(self, request: Request, reply: Reply) -> None:
-        sent, got = reply.input_tokens, reply.output_tokens
-        call = ModelCall(
-            role=self._role,
-            model=request["model"],
-            api="openai.chat",
-            request=request,
-            reply=reply.text,
-            tool_calls=[c.get("function", c) for c in reply.tool_calls if isinstance(c, dict)],
-            input_tokens=sent,
-            output_tokens=got,
-            total_tokens=None if sent is None or got is None else sent + got,
-            replayed=reply.cached,
-            seconds=reply.seconds,
-        )
-        self._meter.add(call)
+        self._meter.add(replace(reply.as_call(self._role, request["model"]), request=request))
 
     def _connected(self) -> Sender:
         """A run that is served from the cache never imports the SDK."""
@@ -215,3 +203,11 @@ class Client:
 
                 self._sender = Endpoint(self._role, self.options, self._meter, self._warnings)
             return self._sender
+
+
+def _problem(reply: Reply, accept: Accept) -> str | None:
+    try:
+        accept(reply)
+    except ValueError as error:
+        return str(error) or "its reply was rejected"
+    return None

@@ -4,17 +4,18 @@ import json
 import os
 import re
 import time
-from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import openai
 
+from pytest_evalgate.llm.completion import read_completion
 from pytest_evalgate.llm.http_errors import HttpError
 from pytest_evalgate.llm.meter import Meter
 from pytest_evalgate.llm.options import PARAMETERS, ModelOptions
 from pytest_evalgate.llm.outage import OutageBreaker, Transient
-from pytest_evalgate.llm.reply import ModelError, Reply, Request
-from pytest_evalgate.llm.retry import retry_after
+from pytest_evalgate.llm.reply import GenerationError, RejectedError, Reply, Request
 from pytest_evalgate.llm.warnings import ModelWarnings
 from pytest_evalgate.records.cost import Role
 from pytest_evalgate.text.sanitize import HIDDEN, redactor
@@ -47,12 +48,9 @@ class Endpoint:
         try:
             response = self._sdk.chat.completions.with_raw_response.create(
                 model=body["model"], messages=body["messages"], extra_body=extra
-            )
+            ).http_response
         except openai.APIStatusError as error:
-            fault = self._fault(error)
-            if self._learn(fault, body):
-                return self._attempt(request)
-            self._fail(fault, body, retry_after(error.response.headers))
+            response = error.response
         except openai.APIConnectionError as error:
             cause = error.__cause__ or error
             if type(cause).__name__ == "ReadTimeout":
@@ -60,12 +58,25 @@ class Endpoint:
                     "timeout", f"no answer in {self._options.timeout:g} seconds"
                 ) from None
             raise Transient("connection", self._shown(str(cause) or str(error))) from None
-        text = response.http_response.text
+        seconds, completion = time.monotonic() - started, None
+        with suppress(ValueError, RecursionError):
+            completion = json.loads(response.text)
+        fault = (
+            HttpError.inside_success(response.headers, completion)
+            if response.is_success
+            else HttpError.read(response.status_code, response.headers, response.text)
+        )
+        if fault:
+            if self._learn(fault, body):
+                return self._attempt(request)
+            self._fail(fault, body)
         try:
-            return _reply(json.loads(text), time.monotonic() - started)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            what = f"its reply is not a chat completion ({self._shown(text) or 'it is empty'})"
-            raise Transient("garbled", what) from None
+            reply = read_completion(completion, seconds)
+        except (LookupError, TypeError, AttributeError):
+            shown = self._shown(response.text) or "it is empty"
+            raise Transient("garbled", f"its reply is not a chat completion ({shown})") from None
+        # A judge is never sent its reasoning again, and it would swell the replies file.
+        return replace(reply, reasoning_content=None) if self._role == "judge" else reply
 
     def _adapted(self, request: Request) -> Request:
         body = {name: value for name, value in request.items() if name not in self._rejected}
@@ -77,7 +88,7 @@ class Endpoint:
 
     def _learn(self, fault: HttpError, body: Request) -> bool:
         """Give up what the user never asked for. The schema is in the prompt, and is checked."""
-        if self._role != "judge" or fault.about_input:
+        if self._role != "judge" or fault.about_input or fault.about_generation:
             return False
         if fault.about_format and "response_format" in body:
             self._rejected.add(body["response_format"]["type"])
@@ -94,19 +105,23 @@ class Endpoint:
             return True
         return False
 
-    def _fail(self, fault: HttpError, body: Request, wait: float) -> NoReturn:
-        said = f"{self._options.server} answered {fault}"
+    def _fail(self, fault: HttpError, body: Request) -> NoReturn:
+        words = self._shown(fault.message)
+        what = f"HTTP {fault.status}{f' ({words})' * bool(words)}"
+        said = f"{self._options.server} answered {what}"
+        if fault.about_generation:
+            raise GenerationError(said)
+        if fault.about_input:
+            raise RejectedError(said)
+        if fault.passing:
+            raise Transient("rate" if fault.limits_rate else "server", what, fault.wait)
         if fix := fault.set_up_fix(self._options, body["model"]):
             self._breaker.stop(f"The model server {said}. {fix}")
-        if fault.status != 429 and fault.about_input:
-            raise ModelError(said) from None
-        if fault.passing:
-            raise Transient("rate" if fault.status == 429 else "server", str(fault), wait) from None
-        if name := fault.culprit(body.keys() - {"model", "messages"}):
+        # A judge's parameters never change, so one answer clears them all.
+        cleared = self._role == "judge" and self._breaker.ever_answered
+        if not cleared and (name := fault.culprit(body.keys() - {"model", "messages"})):
             self._breaker.stop(f"The model server {said}. {self._how_to_leave_out(name)}")
-        if not self._breaker.ever_answered:
-            self._breaker.stop(f"The model server {said}. Check the model and its settings.")
-        raise ModelError(said) from None
+        raise RejectedError(said)
 
     def _how_to_leave_out(self, name: str) -> str:
         if self._role == "task":
@@ -114,15 +129,6 @@ class Endpoint:
         if name in PARAMETERS:
             return f'Change {name}, or leave it out with judge={{"{name}": False}}.'
         return f"Change {name} in the judge's extra_body, or leave it out."
-
-    def _fault(self, error: openai.APIStatusError) -> HttpError:
-        body = error.body if isinstance(error.body, Mapping) else {"message": error.body}
-        return HttpError(
-            error.status_code,
-            self._shown(str(body.get("message", body) or "")),
-            f"{body.get('code')} {body.get('type')}",
-            str(body.get("param") or ""),
-        )
 
     def _shown(self, text: str) -> str:
         """A server may quote the key that it was sent."""
@@ -142,26 +148,3 @@ def _connect(options: ModelOptions) -> openai.OpenAI:
             azure_endpoint=options.base_url, api_version=options.api_version, **common
         )
     return openai.OpenAI(base_url=options.base_url, **common)
-
-
-def _reply(completion: Any, seconds: float) -> Reply:
-    choice = completion["choices"][0]
-    message = choice.get("message") or {}
-    content = message.get("content")
-    if isinstance(content, list):  # some servers give the reasoning and the text as parts
-        content = "".join(part["text"] for part in content if part.get("type") == "text")
-    usage = _typed(completion.get("usage"), dict) or {}
-    return Reply(
-        text=_typed(content, str),
-        refusal=_typed(message.get("refusal"), str) or None,
-        tool_calls=_typed(message.get("tool_calls"), list) or [],
-        finish_reason=_typed(choice.get("finish_reason"), str),
-        model=_typed(completion.get("model"), str),
-        input_tokens=_typed(usage.get("prompt_tokens"), int),
-        output_tokens=_typed(usage.get("completion_tokens"), int),
-        seconds=seconds,
-    )
-
-
-def _typed(value: Any, kind: type) -> Any:
-    return value if type(value) is kind else None

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import threading
 import time
 from collections.abc import Awaitable, Callable
@@ -14,6 +15,7 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from pytest_evalgate.llm.reply import ModelError, Reply
 from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.records.errors import RunStopped
+from pytest_evalgate.text.sanitize import redactor
 
 
 class FunctionClient:
@@ -33,7 +35,8 @@ class FunctionClient:
         except RunStopped:
             raise
         except Exception as error:
-            raise ModelError(f"the judge raised {type(error).__name__}: {error}") from error
+            words = redactor(os.environ)(str(error))
+            raise ModelError(f"the judge raised {type(error).__name__}: {words}") from error
         text = said if said is None or isinstance(said, str) else json.dumps(to_jsonable(said))
         return Reply(text=text, seconds=time.monotonic() - started)
 

@@ -10,8 +10,9 @@ from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.records.errors import InputError, suggest
 
 _OPENAI_URL = "https://api.openai.com/v1"
+_AZURE_V1 = "/openai/v1"
 _TIMEOUT = 120
-PATIENCE = 45  # seconds, so that a hung server ends a gate within a minute
+PATIENCE = 45  # seconds; the least, so that a short `timeout` leaves time to try again
 
 _Rule = tuple[Callable[[Any], bool], str]
 _TEXT: _Rule = (lambda v: isinstance(v, str) and bool(v.strip()), "text")
@@ -49,7 +50,7 @@ class ModelOptions:
     base_url: str
     api_key_env: str
     api_key: str | None = field(repr=False)
-    api_version: str | None  # set for Azure alone
+    api_version: str | None  # set for Azure's dated APIs alone
     function: Callable[..., Any] | None
     parameters: dict[str, Any]
     chose_temperature: bool
@@ -75,20 +76,22 @@ def read_options(setting: Any, *, for_task: bool = False) -> ModelOptions:
     url_env = "AZURE_OPENAI_ENDPOINT" if azure else "OPENAI_BASE_URL"
     key_env = table.get("api_key_env", "AZURE_OPENAI_API_KEY" if azure else "OPENAI_API_KEY")
     url = table.get("base_url") or _variable(url_env) or ("" if azure else _OPENAI_URL)
+    url, version = _versioned(url.strip().rstrip("/"), table.get("api_version"))
+    timeout = table.get("timeout", _TIMEOUT)
     given = {"temperature": 0} | {name: table[name] for name in PARAMETERS if name in table}
     sent = {name: to_jsonable(v) for name, v in given.items() if v is not False and v is not None}
     options = ModelOptions(
         model=table.get("model") or (None if function else _variable("EVALGATE_JUDGE_MODEL")),
-        base_url=url.strip().rstrip("/"),
+        base_url=url,
         api_key_env=key_env,
         api_key=_variable(key_env),
-        api_version=table.get("api_version"),
+        api_version=version,
         function=function,
         parameters={} if function or for_task else {**sent.pop("extra_body", {}), **sent},
         chose_temperature=for_task or "temperature" in table,
         concurrency=table.get("concurrency", 1 if function else 8),
-        timeout=table.get("timeout", _TIMEOUT),
-        patience=max(PATIENCE, table.get("timeout", 0)),
+        timeout=timeout,
+        patience=max(PATIENCE, timeout),
         requests_per_minute=table.get("requests_per_minute"),
     )
     if not function:
@@ -97,9 +100,20 @@ def read_options(setting: Any, *, for_task: bool = False) -> ModelOptions:
                 'No judge model is set. Set EVALGATE_JUDGE_MODEL, or judge={"model": "..."}.'
             )
         _check_url(options.base_url, url_env)
-        needs_key = azure or "api_key_env" in table or options.base_url == _OPENAI_URL
-        _check_key(options, needs_key)
+        if azure and "/openai/deployments/" in url:
+            raise InputError(
+                f"judge: base_url or {url_env} must end before /openai/deployments. "
+                "The deployment's name goes in model."
+            )
+        _check_key(options, named=azure or "api_key_env" in table)
     return options
+
+
+def _versioned(url: str, version: str | None) -> tuple[str, str | None]:
+    """Azure's v1 API is called as OpenAI's is, with no version."""
+    if url.endswith(_AZURE_V1):
+        return url, None
+    return (url + _AZURE_V1, None) if url and version in ("v1", "preview") else (url, version)
 
 
 def _variable(name: str) -> str | None:
@@ -137,12 +151,12 @@ def _check_url(url: str, variable: str) -> None:
         )
 
 
-def _check_key(options: ModelOptions, needed: bool) -> None:
+def _check_key(options: ModelOptions, *, named: bool) -> None:
     key, variable = options.api_key, options.api_key_env
-    if needed and not key:
+    if not key and (named or options.base_url == _OPENAI_URL):
+        other_way = "" if named else ", or point OPENAI_BASE_URL at a server that needs none"
         raise InputError(
-            f"{variable} is not set, and {options.server} needs a key. Set it, "
-            "or point OPENAI_BASE_URL at a server that needs none."
+            f"{variable} is not set, and {options.server} needs a key. Set it{other_way}."
         )
     if key and not (key.isascii() and key.isprintable()):
         raise InputError(f"{variable} holds a line break or another character that no key has.")

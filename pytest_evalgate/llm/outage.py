@@ -31,6 +31,7 @@ class Transient(Exception):
         super().__init__(what)
         self.kind = kind
         self.retry_after = retry_after
+        self.says_later = kind == "rate" or retry_after > 0
 
 
 class OutageBreaker:
@@ -83,7 +84,7 @@ class OutageBreaker:
                 self._sleep(pause)
                 paused_until = time.monotonic()
                 self._wait_for_slot()
-                if failure.kind == "rate":  # a server that says "later" is not hung
+                if failure.says_later:  # so it is not hung
                     waiting_since = paused_until
                 waiting_since += time.monotonic() - paused_until
 
@@ -103,14 +104,15 @@ class OutageBreaker:
     def _check_worth_retrying(
         self, failure: Transient, tries: int, began: float, pause: float
     ) -> None:
-        patience = self._options.patience
+        patience = max(self._options.patience, _RATE_PATIENCE)
+        too_long = failure.says_later and max(pause, self._silence(began)) > patience
         if failure.kind == "rate":
-            patience = max(patience, _RATE_PATIENCE * self.ever_answered)
-            if self._silence(began) + pause > patience:
-                self._down(str(failure), "rate")
+            if too_long:
+                asked = f", and asks for a wait of {pause:,.0f} seconds" * (pause > patience)
+                self._down(f"{failure}{asked}", "rate")
             return
         unreached = failure.kind == "connection" and not self.ever_answered
-        if tries < (_TRIES_TO_REACH if unreached else _TRIES[failure.kind]) and pause < patience:
+        if tries < (_TRIES_TO_REACH if unreached else _TRIES[failure.kind]) and not too_long:
             return
         with self._lock:
             self._lost += self._last_answer is None or self._last_answer < began

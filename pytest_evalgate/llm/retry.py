@@ -11,7 +11,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 FIRST_WAIT = 0.5
-NO_CREDIT = re.compile(r"insufficient[_ ](quota|balance|credit)|credit balance", re.IGNORECASE)
+NO_CREDIT = re.compile(
+    r"insufficient[_ ](quota|balance|credit)|credit balance|spend_limit_reached"
+    r"|reached your specified.{0,20} usage limit|budget limit exceeded",
+    re.IGNORECASE,
+)
+# One request that is over the whole limit for a minute. OpenAI answers it with a 429.
+TOO_LARGE = re.compile(r"request too large", re.IGNORECASE)
+_RETRY_DELAY = re.compile(r"retryDelay\W{1,8}([0-9]+(?:\.[0-9]+)?)s")  # in Gemini's errors
 
 # By name, so that no client library has to be imported: openai, anthropic, httpx, requests,
 # urllib, urllib3, aiohttp and botocore.
@@ -32,8 +39,11 @@ _TRANSPORT_CLASSES = frozenset(
 )
 
 
-def may_pass(status: int) -> bool:
-    return status in (408, 409, 429) or status >= 500
+def may_pass(status: int, said: str, wait: float) -> bool:
+    if status == 402:  # OpenRouter's, with a wait, is for the cost of the calls under way
+        return wait > 0
+    hopeless = NO_CREDIT.search(said) or TOO_LARGE.search(said)
+    return (status in (408, 409, 429) or status >= 500) and not hopeless
 
 
 def back_off(retried: int, longest: float) -> float:
@@ -41,24 +51,25 @@ def back_off(retried: int, longest: float) -> float:
     return min(longest, FIRST_WAIT * 2.0 ** min(10, retried)) * random.Random().uniform(0.75, 1)
 
 
-def retry_after(headers: Mapping[str, str]) -> float:
+def retry_after(headers: Mapping[str, str], body: str = "") -> float:
     """The seconds that the server asks us to wait; 0 if it does not say."""
     from email.utils import mktime_tz, parsedate_tz
 
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value := str(headers.get(name, "")).strip()):
             return float(value) * unit
-    date = parsedate_tz(str(headers.get("retry-after", "")))
-    return max(0.0, mktime_tz(date) - time.time()) if date else 0.0
+    if date := parsedate_tz(str(headers.get("retry-after", ""))):
+        return max(0.0, mktime_tz(date) - time.time())
+    return float(delay[1]) if (delay := _RETRY_DELAY.search(body)) else 0.0
 
 
 def wait_asked_by(error: BaseException) -> float | None:
     """`retry_after` for any client's exception. None unless the network or a service failed."""
     for link in _causes(error):
         if (status := _status(link)) is not None:
-            if not may_pass(status) or NO_CREDIT.search(f"{getattr(link, 'code', '')} {link}"):
-                return None
-            return retry_after(getattr(_response(link), "headers", None) or {})
+            said = f"{getattr(link, 'code', '')} {link}"
+            wait = retry_after(getattr(_response(link), "headers", None) or {}, said)
+            return wait if may_pass(status, said, wait) else None
         names = {kind.__name__ for kind in type(link).__mro__}
         if names & _TRANSPORT_CLASSES or isinstance(link, socket.gaierror):
             return 0.0

@@ -4,7 +4,7 @@ from email.utils import formatdate
 
 import pytest
 
-from pytest_evalgate.llm import options
+from pytest_evalgate.llm import options, outage
 from pytest_evalgate.llm.meter import BudgetSpent
 from pytest_evalgate.llm.outage import OutageBreaker
 from pytest_evalgate.llm.reply import ModelError
@@ -75,7 +75,6 @@ def test_requests_per_minute_spaces_the_calls(server, start, pauses):
         (error(400, "Unsupported value", param="temperature"), '{"temperature": False}'),
         (error(400, "'top_p' is not supported; use seed"), '{"top_p": False}'),
         (error(400, "Unknown field top_k"), "extra_body"),
-        (error(400, "something new"), "something new"),
     ],
 )
 def test_a_wrong_set_up_stops_at_once_with_one_message(server, start, monkeypatch, reply, fix):
@@ -144,16 +143,16 @@ def test_one_lost_call_is_an_error_and_three_in_a_row_are_an_outage(server, star
 
 @pytest.mark.parametrize("reply", [HANG, TRICKLE, error(429)])
 def test_a_server_that_never_answers_is_given_up(server, start, monkeypatch, reply):
-    assert options.PATIENCE < 60
     monkeypatch.setattr(options, "PATIENCE", 0.2)
+    monkeypatch.setattr(outage, "_RATE_PATIENCE", 0.2)
     server.then = reply
-    with pytest.raises(RunStopped, match=r"no answer for 0\.2 seconds|keeps limiting"):
-        ask(start())
+    with pytest.raises(RunStopped, match=r"no answer (for|in) 0\.2 seconds|keeps limiting"):
+        ask(start(judge={"timeout": 0.2}))
 
 
 def test_a_server_that_hangs_midway_is_given_up(server, start, monkeypatch):
     monkeypatch.setattr(options, "PATIENCE", 0.8)
-    services = start()
+    services = start(judge={"timeout": 0.8})
     ask(services)
     server.then = HANG
     with ThreadPoolExecutor(4) as pool:

@@ -107,6 +107,17 @@ def test_a_wrong_key_or_an_outage_is_invalid(judged, server, reply, cause):
     assert "Traceback" not in ran.output
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("bad", "verdict"), [(1, "pass"), (5, "invalid")])
+def test_a_rejected_prompt_costs_its_case_and_many_cannot_hide_a_drop(judged, server, bad, verdict):
+    judged.record(bot(wrong=()), metrics=FIVE[:1], max_error_rate=0.1, cases=questions(10))
+    flagged = error(403, "Your input was flagged")
+    server.then = lambda r: flagged if data_of(r)["answer"] == "rude" else by_substring(r)
+    ran = judged.check(bot(wrong=range(bad), text="rude"))
+    assert (ran.verdict, ran.metric("faithfulness")["n"]) == (verdict, 10 - bad)
+    assert ran.says("flagged")
+
+
 def test_a_judge_that_always_agrees_is_dead(judged, server):
     server.then = yes_man
     ran = judged.run("--evalgate-update")

@@ -21,6 +21,11 @@ LOCAL = {"model": "m", "base_url": "http://127.0.0.1:1/v1"}
         (LOCAL | {"concurrency": 0}, "from 1 to 256"),
         (LOCAL | {"base_url": "localhost:11434"}, "must be a URL"),
         ({"model": "m", "api_version": "2024-10-21"}, "AZURE_OPENAI_ENDPOINT"),
+        (
+            LOCAL
+            | {"api_version": "2025-01-01", "base_url": "http://127.0.0.1:1/openai/deployments/m"},
+            "must end before /openai/deployments",
+        ),
     ],
 )
 def test_a_bad_setting_names_the_fix(start, judge, fix):

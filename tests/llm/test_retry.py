@@ -44,5 +44,12 @@ def test_unasked_the_wait_doubles(retried, most):
     assert 0.75 * most <= wait_after(ConnectionError(), retried) <= most
 
 
+def test_the_task_waits_for_calls_in_flight_but_not_for_a_request_that_can_never_fit():
+    assert wait_after(ApiError(402, {"retry-after": "20"})) == 20
+    assert wait_after(ApiError(429, message="{'details': [{'retryDelay': '28s'}]}")) == 28
+    assert wait_after(ApiError(402)) is None
+    assert wait_after(ApiError(429, message="Request too large for m on tokens per min")) is None
+
+
 def test_an_account_with_no_credit_is_not_tried_again():
     assert wait_after(ApiError(429, message="Your credit balance is too low")) is None
