@@ -10,12 +10,13 @@ import json
 import math
 import re
 import sys
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import product
+from itertools import accumulate, product
 from pathlib import Path
 from statistics import NormalDist, median_low
 from typing import Any, TextIO
@@ -212,6 +213,24 @@ def cap_losses(loss: list[float], groups: Groups) -> list[float]:
         for row in lost:
             capped[row] *= 1 - cut
     return capped
+
+
+def swap_p(gains: Sequence[float]) -> float:
+    """Over every way to turn the signs, in whole steps. Past the 100 largest, the sum is normal."""
+    least = 1e-9 * max(map(abs, gains), default=0)
+    if not (gains := sorted((gain for gain in gains if abs(gain) > least), key=abs)):
+        return 1.0
+    step = mean([abs(gain) for gain in gains[-100:]]) / 64
+    sizes = [max(1, int(abs(gain) / step + 0.501)) for gain in gains]
+    against = sum(size for size, gain in zip(sizes, gains, strict=True) if gain < 0)
+    chances, rest = [1.0], sizes[:-100]
+    for size in sizes[-100:]:
+        pad = [0.0] * size
+        chances = [(a + b) / 2 for a, b in zip(chances + pad, pad + chances, strict=True)]
+    if not rest:
+        return min(1.0, 2 * math.fsum(chances[: against + 1]))
+    centre, spread = 2 * against + rest[0] - sum(rest), math.sqrt(2) * math.hypot(*rest)
+    return min(1.0, sum(c * math.erfc((2 * k - centre) / spread) for k, c in enumerate(chances)))
 
 
 def binomial(n: int, share: float) -> Iterator[tuple[int, float]]:
@@ -463,7 +482,8 @@ class Sample:
         self.claim: Json = {}
         self.worst, self.best, self.sign = ends(spec)
         pairs = pairs if read else [pair for pair in pairs if applies(spec, *pair)]
-        rows = [(pair, [(read or values)(case, spec) for case in pair]) for pair in pairs]
+        read = read or self.reader(pairs)
+        rows = [(pair, [read(case, spec) for case in pair]) for pair in pairs]
         self.pairs = [pair for pair, sides in rows if all(sides)]
         self.repeats = [sides for _, sides in rows if all(sides)]
         self.before, self.after = ([mean(sides[i]) for sides in self.repeats] for i in (0, 1))
@@ -483,7 +503,12 @@ class Sample:
         self.exact = self.binary and len(self.groups) == self.n  # fit for McNemar and Tango
         self.test = "t" if rules["test"] == "mcnemar" and not self.exact else rules["test"]
         self.span, self.delta = span_of(spec, seen), mean_change(self.change)
-        self.fell = self.delta * self.sign < 0
+        self.levels = [mean(side) for side in (self.before, self.after) if side]
+        self.fell, self.moved = self.delta * self.sign < 0, any(self.change)
+        self.at_worst = set(self.before) == {self.worst}
+
+    def reader(self, pairs: Pairs) -> Callable[[Json, Json], list[float]]:
+        return values
 
     def adopt(self, key: str, own: Any, otherwise: Any = None) -> Any:
         """Rules are applied to a claimed figure that holds, so that rounding can't tip a tie."""
@@ -601,7 +626,7 @@ class Sample:
     def min_delta(self) -> Any:
         given, cost = setting(self.rules, "min_delta", self.spec), self.spec["reads"] == "cost"
         named = given if isinstance(self.rules["min_delta"], dict) else None
-        usual = 0.1 * abs(mean(self.before)) if cost else 0.001 * self.span
+        usual = 0.1 * abs(self.levels[0]) if cost else 0.001 * self.span
         return first_given(named, self.spec["min_delta"], given, usual)
 
     @property
@@ -728,16 +753,258 @@ class Sample:
         """What a metric, a control's target and a slice all report."""
         found: Json = dict.fromkeys([before, after, "delta", "ci_low", "ci_high", "p_value"])
         if self.n:
-            found |= {before: mean(self.before), after: mean(self.after), "delta": self.delta}
+            found |= {before: self.levels[0], after: self.levels[1], "delta": self.delta}
         if self.enough:
             found |= {"ci_low": self.interval[0], "ci_high": self.interval[1], "p_value": self.p}
         return found | {"n": self.n}
 
     def other_tests(self, resampled: bool) -> Json:
         binary, resampled = self.binary and self.enough, resampled and self.enough
+        resampled = resampled and self.test != "swap"
         low, high = (self.bootstrap_end(side) if resampled else None for side in (-1, 1))
         found = {"bootstrap_low": low, "bootstrap_high": high}
         return found | {"mcnemar_p": mcnemar(self.better, self.worse) if binary else None}
+
+
+class WholeSet(Sample):
+    """A figure that is no mean. `scores` has each run's bearing on it, from both sides pooled."""
+
+    def __init__(self, *given: Any, **named: Any) -> None:
+        super().__init__(*given, **named)
+        self.test, self.binary, self.exact = "swap", False, False
+        self.enough &= 0.5 ** (len(self.groups) - 1) < self.rules["alpha"]
+        if self.n:
+            old, new = self.levels = [self.level(0), self.level(1)]
+            self.delta = 0.0 if math.isclose(old, new, rel_tol=1e-12) else new - old
+            self.fell, self.moved = self.delta * self.sign < 0, bool(self.delta)
+            self.at_worst = old == self.worst
+
+    def level(self, side: int) -> float:
+        raise NotImplementedError
+
+    def pooled_scores(self) -> list[list[float]]:
+        raise NotImplementedError
+
+    def drop_for(self, shift: float, variance: float) -> float:
+        raise NotImplementedError
+
+    def drop_if(self, share: float) -> float:
+        raise NotImplementedError
+
+    def influence(self) -> list[float]:
+        return self.scores.change
+
+    @cached_property
+    def scores(self) -> Sample:
+        rows = zip(self.pooled_scores(), self.repeats, strict=True)
+        queue = iter(
+            [part for own, (old, _) in rows for part in (own[: len(old)], own[len(old) :])]
+        )
+        found = Sample(self.pairs, self.spec, self.rules, lambda *_: next(queue))
+        found.claim = self.claim
+        return found
+
+    @cached_property
+    def spread(self) -> tuple[float, float, float, float]:
+        return self.delta, 0.0, *estimate(self.influence(), self.groups)[2:]
+
+    @cached_property
+    def interval(self) -> list[float]:
+        reach = self.span if self.bounded else math.inf
+        return [max(-reach, min(reach, end)) for end in self.t_interval(self.rules["alpha"])]
+
+    @cached_property
+    def p(self) -> Any:
+        way = (self.delta > 0) - (self.delta < 0)
+        return self.adopt(
+            "p_value", swap_p([way * d for d in sums(self.scores.change, self.groups)])
+        )
+
+    @cached_property
+    def capped(self) -> list[float]:
+        return self.losses
+
+    @property
+    def capped_dz(self) -> Any:
+        return None
+
+    @cached_property
+    def permutation_p(self) -> Any:
+        return self.scores.permutation_p
+
+    @cached_property
+    def rerun_noise(self) -> tuple[float, float]:
+        return self.scores.rerun_noise
+
+    @property
+    def largest_drop(self) -> float:
+        drop = max(-end * self.sign for end in self.interval)
+        if 2 * (self.better + self.worse) >= self.n:
+            return drop
+        unseen = self.drop_if(1 - math.pow(self.rules["alpha"] / 2, 1 / len(self.groups)))
+        return max(drop, unseen - self.delta * self.sign)
+
+    def smallest_drop(self, alpha: float) -> float | None:
+        measured = self.noise == "repeats"
+        variance = math.prod(self.rerun_noise) / self.n if measured else self.scores.spread[2] ** 2
+        shift = t_critical(self.spread[3], alpha) + NORMAL.inv_cdf(0.8)
+        drop: float = max(self.drop_for(shift, variance), self.min_delta) or 0.001 * self.span
+        room = math.inf if self.worst is None else abs(self.levels[0] - self.worst)
+        return drop if drop <= room and 0.5 ** (len(self.groups) - 1) < alpha else None
+
+
+class MacroF1(WholeSet):
+    def __init__(self, pairs: Pairs, spec: Json, *given: Any, **named: Any) -> None:
+        self.due: dict[str, str] = {}
+        for old, new in pairs:
+            plain = [" ".join(text.casefold().split()) for text in new.get("expected", ())]
+            known = [label[0] for case in (new, old) for label in self.labels(case, spec)]
+            known += [text.rstrip(" \"'`*.\u3002").lstrip(" \"'`*") or text for text in plain]
+            self.due |= {new["id"]: known[0]} if known else {}
+        super().__init__(
+            [pair for pair in pairs if pair[1]["id"] in self.due], spec, *given, **named
+        )
+
+    @staticmethod
+    def labels(case: Json, spec: Json) -> list[list[str]]:
+        return [own for t in case["trials"] if (own := t.get("labels", {}).get(spec["name"]))]
+
+    @cached_property
+    def expected(self) -> list[str]:
+        return [self.due[new["id"]] for _, new in self.pairs]
+
+    def said(self, row: int, side: int) -> list[str | None]:
+        """An error, a refusal or a lost score is a miss, with no label."""
+        due, labels = self.expected[row], self.labels(self.pairs[row][side], self.spec)
+        wrong = (got for _, got in labels if got != due)
+        return [due if one == self.best else next(wrong, None) for one in self.repeats[row][side]]
+
+    def classes(self, said: Sequence[Sequence[str | None]]) -> dict[Any, tuple[float, float]]:
+        """Each one's F1, and its cases and predictions together."""
+        hits, total = defaultdict[Any, float](float), defaultdict[Any, float](float)
+        for due, runs in zip(self.expected, said, strict=True):
+            total[due] += 1
+            hits[due] += runs.count(due) / len(runs)
+            for got in runs:
+                total[got] += 1 / len(runs)
+        return {label: (2 * hits[label] / total[label], total[label]) for label in hits}
+
+    def level(self, side: int) -> float:
+        classes = self.classes([self.said(row, side) for row in range(self.n)])
+        return mean([f1 for f1, _ in classes.values()])
+
+    def pooled_scores(self) -> list[list[float]]:
+        pooled = [self.said(row, 0) + self.said(row, 1) for row in range(self.n)]
+        classes = self.classes(pooled)
+
+        def bearing(due: str, got: str | None) -> float:
+            f1, total = classes.get(got, (0.0, 1.0))
+            return (2 * (got == due) - f1) / total * self.n / len(classes)
+
+        rows = zip(self.expected, pooled, strict=True)
+        return [[bearing(due, got) for got in runs] for due, runs in rows]
+
+    def weight(self, cases: float) -> float:
+        """What a miss costs among so many cases of the rarest classes, where a mean's is 1."""
+        support = Counter(self.expected)
+        sizes = sorted(support[label] for label in self.expected)[: math.ceil(cases)]
+        return self.n / len(support) * mean([1 / size for size in sizes]) + 0.5
+
+    def drop_for(self, shift: float, variance: float) -> float:
+        own = shift * shift * self.weight(shift * shift) / self.n
+        return (own + math.sqrt(own * own + 4 * shift * shift * variance)) / 2
+
+    def drop_if(self, share: float) -> float:
+        return min(1.0, share * self.weight(share * self.n))
+
+
+class Percentile(WholeSet):
+    def reader(self, pairs: Pairs) -> Callable[[Json, Json], list[float]]:
+        """On an open range, a failure lies one width beyond the worst score seen."""
+        seen = [value for pair in pairs for case in pair for value in values(case, self.spec)]
+        if self.worst is not None or not seen:
+            return values
+        worst = self.sign * (min(self.sign * value for value in seen) - span_of(self.spec, seen))
+        return lambda case, spec: values(case, spec) + [worst] * failures([case])
+
+    @property
+    def share(self) -> float:
+        return float(self.spec["statistic"].removeprefix("p")) / 100
+
+    @cached_property
+    def ranked(self) -> list[tuple[list[float], list[float]]]:
+        """Each side's runs in order, and where each ends if every case weighs the same."""
+        found = []
+        for side in zip(*self.repeats, strict=True):
+            most = max(map(len, side))
+            runs = sorted((value, most / len(own)) for own in side for value in own)
+            found.append(([value for value, _ in runs], [*accumulate(w for _, w in runs)]))
+        return found
+
+    def level(self, side: int, share: float | None = None) -> float:
+        runs, ends = self.ranked[side]
+        whole, part = divmod(
+            (round(ends[-1]) - 1) * min(1, max(0, first_given(share, self.share))), 1
+        )
+        low, high = (runs[min(bisect_left(ends, whole + k + 1e-6), len(runs) - 1)] for k in (0, 1))
+        return float(low + (high - low) * part)
+
+    @property
+    def tail(self) -> tuple[int, float]:
+        """Its side, and how many of both runs' cases it holds."""
+        size = max(2 * self.n * min(self.share, 1 - self.share), min(10, self.n))
+        return 1 if self.share >= 0.5 else -1, size
+
+    def pooled_scores(self) -> list[list[float]]:
+        """1 in the outer half of the tail, falling evenly to 0 at one and a half tails."""
+        (way, size), tied = self.tail, defaultdict[float, float](float)
+        for old, new in self.repeats:
+            for value in old + new:
+                tied[value] += 2 / len(old + new)
+
+        def area(depth: float) -> float:
+            depth = min(depth, 1.5 * size)
+            return depth - max(0, depth - size / 2) ** 2 / (2 * size)
+
+        depth, scores = 0.0, {}
+        for value in sorted(tied, reverse=way > 0):
+            scores[value] = way * round((area(depth + tied[value]) - area(depth)) / tied[value], 9)
+            depth += tied[value]
+        return [[scores[value] for value in old + new] for old, new in self.repeats]
+
+    def influence(self) -> list[float]:
+        reach = 2 * math.sqrt(self.share * (1 - self.share) / self.n)
+        low, high = max(0, self.share - reach), min(1, self.share + reach)
+        slopes = [
+            (self.level(side, high) - self.level(side, low)) / (high - low) for side in (0, 1)
+        ]
+
+        def part(runs: list[float], side: int) -> float:
+            at = self.levels[side]
+            return slopes[side] * mean([(value > at) + (value == at) / 2 for value in runs])
+
+        return [part(new, 1) - part(old, 0) for old, new in self.repeats]
+
+    def drop_for(self, shift: float, variance: float) -> float:
+        way, size = self.tail
+        more = (shift**2 + math.sqrt(shift**4 + 4 * shift**2 * variance * self.n**2)) / 2
+        depths = max(0, size - more), size + min(more, 2 * size)
+        near, far = (self.level(0, (way > 0) - way * depth / (2 * self.n)) for depth in depths)
+        return abs(near - far)
+
+    def drop_if(self, share: float) -> float:
+        return abs(self.level(1, self.share - self.sign * share) - self.levels[1])
+
+
+def sample_of(pairs: Pairs, spec: Json, rules: Json, **named: Any) -> Sample:
+    kind = {None: Sample, "macro_f1": MacroF1}.get(spec.get("statistic"), Percentile)
+    return kind(pairs, spec, rules, **named)
+
+
+def overall(cases: Iterable[Json], spec: Json, rules: Json) -> Any:
+    if not spec.get("statistic"):
+        return mean_over(cases, spec)
+    return first_given(*sample_of([(case, case) for case in cases], spec, rules).levels)
 
 
 # The gate's rules.
@@ -747,14 +1014,14 @@ Tested = dict[Sample, Json]
 
 def run_tests(pairs: Pairs, specs: Specs, rules: Json, share: float, claims: Any = ()) -> Tested:
     """Each metric, and then each gated one on each gated slice."""
-    samples = [Sample(pairs, spec, rules) for spec in specs]
+    samples = [sample_of(pairs, spec, rules) for spec in specs]
     for tag in dict.fromkeys(rules["gated_slices"]):
         tagged = [pair for pair in pairs if tag in pair[1].get("tags", ())]
-        samples += [Sample(tagged, spec, rules, tag=tag) for spec in gated(specs)]
+        samples += [sample_of(tagged, spec, rules, tag=tag) for spec in gated(specs)]
     for sample in samples:
         sample.claim = keyed(claims).get(sample.name, {})
     joint = [s for s in samples if s.enough and s.gated and rules["correction"] == "holm"]
-    family = [s for s in joint if any(s.change)]
+    family = [s for s in joint if s.moved]
     adjusted = dict(zip(family, holm([s.p for s in family]), strict=True))
     alpha = rules["alpha"] * share
 
@@ -789,7 +1056,7 @@ def target(s: Sample, arm: Json, significant: bool, recorded: Json | None) -> Js
         found |= {end: max(-s.span, min(s.span, found[end])) for end in ("ci_low", "ci_high")}
     expect, given = arm["control"]["expect"], arm["control"]["effect"]
     way, limit = (-s.sign, s.worst) if expect == "down" else (s.sign, s.best)
-    room, effect = None if limit is None else abs(limit - mean(s.before)), s.delta * way
+    room, effect = None if limit is None else abs(limit - s.levels[0]), s.delta * way
     expected, room_then = given or max(0.15 * s.span, 5 * s.min_delta), s.span / 2
     if recorded and given is None:
         expected = max(recorded["at_least"], min(expected, recorded["effect"]))
@@ -921,7 +1188,7 @@ class Figures:
         pairs = [(own[case["id"]], case) for case in arm["run"]["cases"]]
         if control["plants_answer"]:  # only a changed answer is credited
             pairs = [(old, old if same_answers(old, new) else new) for old, new in pairs]
-        return [Sample(pairs, spec, self.rules, read=self.under_control) for spec in specs]
+        return [sample_of(pairs, spec, self.rules, read=self.under_control) for spec in specs]
 
     def control(self, arm: Json) -> Json:
         control, name = arm["control"], arm["control"]["name"]
@@ -962,7 +1229,8 @@ class Figures:
         spec, name = s.spec, s.spec["name"]
         cases = [case for case in self.cases if not s.tag or s.tag in case.get("tags", ())]
         scored, views = self.scored(spec, cases), None
-        if name != RATE and any(refusal_counts(case, spec) for case in scored):
+        a_mean = name != RATE and not spec.get("statistic")
+        if a_mean and any(refusal_counts(case, spec) for case in scored):
             views = {view: mean_over(scored, spec, view) for view in VIEWS}
             raw = views["raw"]
             views["inflation"] = None if raw is None else views["as_correct"] - raw
@@ -971,7 +1239,7 @@ class Figures:
         found |= s.figures("baseline_mean", "current_mean")
         found |= s.other_tests(self.rules["bootstrap"] or s.test == "bootstrap")
         return found | {
-            "current_mean": mean(s.after) if s.n else mean_over(scored, spec),
+            "current_mean": s.levels[1] if s.n else overall(scored, spec, self.rules),
             "span": s.span if s.n else None,
             "dz": s.dz if s.enough else None,
             "mde": self.mde(s) if s.enough else None,
@@ -988,7 +1256,7 @@ class Figures:
         """The cases that went from best to worst (-1), or from worst to best (1)."""
         found = set()
         for whole in (s for s in self.whole if s.name != RATE):
-            s = Sample(self.twins, whole.spec, self.rules) if self.of_tests else whole
+            s = sample_of(self.twins, whole.spec, self.rules) if self.of_tests else whole
             for (_, case), means, (old, _) in zip(s.pairs, s.means, s.repeats, strict=True):
                 went = means[::way] == (s.worst, s.best) and len(old) <= most_recorded
                 found |= {case["id"]} if went and (way > 0 or self.counts(case)) else set()
@@ -1117,7 +1385,7 @@ class Decision(Figures):
     def plausible_drops(self, rounds: int) -> Iterator[str]:
         """Those that call for another round, after this many."""
         alpha: float = self.rules["alpha"]
-        changed = [s for s in self.tested if s.gated and s.enough and any(s.change)]
+        changed = [s for s in self.tested if s.gated and s.enough and s.moved]
         bound = PLAUSIBLE[min(rounds, 3) - 1] * max(1, alpha / 0.05) / math.sqrt(len(changed) or 1)
         for s in (s for s in changed if s.fell and s.capped_p / 2 < bound):
             furthest = max(-end * s.sign for end in s.t_interval(alpha))
@@ -1138,12 +1406,15 @@ class Decision(Figures):
         elif spare < sum(tally["state"] == "unconfirmed" for tally in self.states["tallies"]):
             yield "invalid", UNTRIED
         floors = {} if self.not_run else self.rules["floors"]
-        for spec in (spec for spec in self.sound if spec["name"] in floors):
-            reached = mean_over(filter(self.counts, self.scored(spec, self.cases)), spec)
+        for spec, name in product(self.sound, floors):
+            if not (named := re.fullmatch(re.escape(spec["name"]) + r"(?s:\[(.*)\])?", name)):
+                continue
+            cases = [case for case in self.cases if named[1] in (None, *case.get("tags", ()))]
+            reached = overall(filter(self.counts, self.scored(spec, cases)), spec, self.rules)
             if reached is None:
-                yield "invalid", f"{spec['name']} has a floor but no scores"
-            elif misses(reached, floors[spec["name"]], spec) and not spec["advisory"]:
-                yield "regressed", f"{spec['name']} misses its floor"
+                yield "invalid", f"{name} has a floor but no scores"
+            elif misses(reached, floors[name], spec) and not spec["advisory"]:
+                yield "regressed", f"{name} misses its floor"
 
     def must_pass(self) -> Iterator[Ground]:
         key, again = "must_pass_threshold", self.runs["second_tries"]
@@ -1223,7 +1494,7 @@ class Decision(Figures):
         if few:  # `max_broken` alone gates
             if few[0].before.count(few[0].best) <= first_given(self.rules["max_broken"], math.inf):
                 yield "too few tests could break"
-        elif all(s.name in unable or set(s.before) == {s.worst} for s in testable):
+        elif all(s.name in unable or s.at_worst for s in testable):
             yield "no gated metric could have fallen" if testable else "there are too few pairs"
         for tag in self.rules["gated_slices"]:
             if not any(s.enough for s in self.tested if s.tag == tag):
@@ -1289,7 +1560,7 @@ def is_second_test(gate: Json) -> bool:
     """Against the anchor, or a new baseline that differs from the base branch's by luck."""
     own, theirs = gate["runs"]["baseline"], base_run(gate["runs"])
     tested = second_test(theirs, own, gate["settings"]) if theirs and own else {}
-    differ = any(s.gated and any(s.change) for s in tested)
+    differ = any(s.gated and s.moved for s in tested)
     if theirs and own and any(spec.get("relative") for spec in gated(own["metrics"])):
         pairs = pairs_of(theirs, own)
         differ |= any(first_given(*texts(old)) != first_given(*texts(new)) for old, new in pairs)
@@ -1415,7 +1686,8 @@ def diagnosis(runs: Json, rules: Json, claim: Json) -> Json:
     for pair in pairs_of(reference, run):
         for tag in tags.intersection(pair[1].get("tags", ())):
             tagged[tag].append(pair)
-    for spec, tag in product(gated(shared_metrics(reference, run)), sorted(tagged)):
+    means = [spec for spec in gated(shared_metrics(reference, run)) if not spec.get("statistic")]
+    for spec, tag in product(means, sorted(tagged)):
         if (s := Sample(tagged[tag], spec, rules)).n:
             shift = {"metric": s.name, "worse": s.worse, "better": s.better}
             shift |= s.figures("before", "after")
@@ -1463,7 +1735,9 @@ def versus(name: str, s: Sample, terms: Json) -> Json:
 def hypothesis(gate: Json, arms: dict[str, Json]) -> Json:
     run, terms, rules = gate["runs"]["candidate"], gate["study"]["terms"], gate["settings"]
     spec = keyed(run["metrics"])[terms["primary_metric"]]
-    found = [versus(name, Sample(pairs_of(arms[name], run), spec, rules), terms) for name in arms]
+    found = [
+        versus(name, sample_of(pairs_of(arms[name], run), spec, rules), terms) for name in arms
+    ]
     order = ["ruled_out", "undecided", "supported"]
     outcome = min((one["outcome"] for one in found), key=order.index, default=None)
     return {"comparisons": found, "outcome": outcome}
@@ -1480,7 +1754,7 @@ def essence(run: Json, left_out: set[str]) -> list[Any]:
 
     def trial(t: Json) -> list[Any]:
         refused = RATE not in left_out and bool(t.get("refused"))
-        return [rest(t.get("scores", {})), t.get("error"), refused]
+        return [rest(t.get("scores", {})), rest(t.get("labels", {})), t.get("error"), refused]
 
     keys = ("id", "hash", "group", "calls_for_answer", "must_pass")
     cases = [[*(c.get(k) or None for k in keys), *map(trial, c["trials"])] for c in run["cases"]]

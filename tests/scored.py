@@ -236,7 +236,10 @@ class Scene:
 
         def turned(level):
             if isinstance(level, dict):
-                return {name: _turned(one, candidate.spec(name)) for name, one in level.items()}
+                return {
+                    name: _turned(one, candidate.spec(name.split("[")[0]))
+                    for name, one in level.items()
+                }
             return _turned(level, specs[0])
 
         levels = ("floors", "must_pass_threshold")

@@ -50,7 +50,7 @@ def grids(runs: GateRuns, settings: Settings) -> list[Grid]:
     fixed = {f: own for f, own in levels.items() if f not in settings.random_factors}
     found = []
     for spec in runs.candidate.metrics:
-        if scores := _scores(variants, cells, spec):
+        if not spec.statistic and (scores := _scores(variants, cells, spec)):
             choices = [dict(zip(fixed, c, strict=True)) for c in product(*fixed.values()) if c]
             grid = Grid(
                 metric=spec.name,

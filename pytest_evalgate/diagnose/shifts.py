@@ -33,7 +33,7 @@ def part_of(sample: Sample, rows: Sequence[int]) -> Sample:
 
 def corrected_shifts(samples: Sequence[Sample], p_value: Callable[[Sample], float]) -> list[Shift]:
     """With Holm's correction over those that changed at all, whatever the gate's `correction`."""
-    tested = [i for i, sample in enumerate(samples) if sample.enough and sample.change.any()]
+    tested = [i for i, sample in enumerate(samples) if sample.enough and sample.moved]
     adjusted = dict(zip(tested, holm([p_value(samples[i]) for i in tested]), strict=True))
     return [
         shift_of(
@@ -49,9 +49,9 @@ def shift_of(comparison: Comparison) -> Shift:
     return Shift(
         metric=sample.spec.name,
         n=sample.n,
-        before=float(sample.before.mean()),
-        after=float(sample.after.mean()),
-        delta=sample.estimate.mean if sample.enough else float(sample.change.mean()),
+        before=sample.levels[0],
+        after=sample.levels[1],
+        delta=sample.estimate.mean if sample.enough else sample.delta,
         worse=sample.worse,
         better=sample.better,
         status=_STATUS[comparison.status],

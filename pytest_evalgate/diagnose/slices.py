@@ -32,7 +32,7 @@ def slices_between(
 ) -> tuple[list[Slice], int]:
     """The slices, and how many tags were left out."""
     tags, left_out = _chosen_tags(run, settings.gated_slices)
-    gated = [spec for spec in run.metrics if not spec.advisory]
+    gated = [spec for spec in run.metrics if not (spec.advisory or spec.statistic)]
     samples = samples_between(reference, run, gated, settings)
     fallen = regressed if settings.reference is None else regressed_names(compare_all(samples))
     return _slices(samples, tags, fallen), left_out

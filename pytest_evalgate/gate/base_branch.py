@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_evalgate.gate.controls import DEFAULT_EFFECT
-from pytest_evalgate.gate.limits import broken_cases, broken_findings
+from pytest_evalgate.gate.limits import broken_cases, broken_findings, floors_of
 from pytest_evalgate.gate.pairing import LEAST_KEPT, comparable, pair_cases
 from pytest_evalgate.gate.regression import Comparison, movement, run_tests
 from pytest_evalgate.gate.sample import Pair, Sample, paired_sample
@@ -66,7 +66,7 @@ def drops(
     """Each gated metric that regressed, in words."""
     tested = _gated(before, after, settings, share, stored)
     return [
-        f"{movement(s)} ({number(float(s.before.mean()))} to {number(float(s.after.mean()))})"
+        f"{movement(s)} ({number(s.levels[0])} to {number(s.levels[1])})"
         for s in (c.sample for c in tested if c.status == "regressed")
     ]
 
@@ -106,7 +106,7 @@ def is_weaker(before: ArmRun, after: ArmRun, settings: Settings) -> bool:
 def is_resampled(before: ArmRun, after: ArmRun, settings: Settings) -> bool:
     """Whether the scores differ, and luck can explain it."""
     tested = _gated(before, after, settings, SECOND_TEST)
-    differ = any(c.sample.change.any() for c in tested) or (
+    differ = any(c.sample.moved for c in tested) or (
         any(spec.relative and not spec.advisory for spec in after.metrics)
         and any(_answer(old) != _answer(new) for old, new in pair_cases(before, after).pairs)
     )
@@ -296,8 +296,9 @@ def _looser_on_metric(before: Sample, after: Sample) -> Iterator[str]:
         was := for_metric(old.max_mde, spec.name), now := for_metric(new.max_mde, spec.name)
     ):
         yield change("max_mde", was, now)
-    if _lowered(was := old.floors.get(spec.name), now := new.floors.get(spec.name), spec.sign):
-        yield change("floors", was, now)
+    for name in floors_of(spec, old):
+        if _lowered(old.floors[name], new.floors.get(name), spec.sign):
+            yield _change(f"floors of {name}", old.floors[name], new.floors.get(name))
     if _lowered(was := _pass_mark(spec, old), now := _pass_mark(spec, new), spec.sign):
         yield change("must_pass_threshold", was, now)
 

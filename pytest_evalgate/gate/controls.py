@@ -142,12 +142,12 @@ def _judge_target(
 ) -> TargetResult:
     spec = sample.spec
     if not sample.enough:
-        needed = sample.settings.min_paired_samples
+        needed = sample.fewest
         return TargetResult(
             metric=spec.name, outcome="inconclusive", n=sample.n, cases_needed=needed
         )
     direction = toward(control, spec)
-    start, limit = float(sample.before.mean()), spec.high if direction > 0 else spec.low
+    start, limit = sample.levels[0], spec.high if direction > 0 else spec.low
     room = None if limit is None else abs(limit - start)
     expected = _expected_effect(sample, control, room, recorded)
     outcome = _outcome(sample, control, significant, room, expected)
@@ -159,14 +159,14 @@ def _judge_target(
         outcome=outcome,
         n=sample.n,
         candidate_mean=start,
-        control_mean=float(sample.after.mean()),
+        control_mean=sample.levels[1],
         delta=sample.estimate.mean,
         ci_low=low,
         ci_high=high,
         p_value=sample.p_value,
         mcnemar_p=sample.mcnemar_p,
-        bootstrap_low=sample.bootstrap.low,
-        bootstrap_high=sample.bootstrap.high,
+        bootstrap_low=None if spec.statistic else sample.bootstrap.low,
+        bootstrap_high=None if spec.statistic else sample.bootstrap.high,
         room=room,
         expected_effect=expected,
         cases_needed=needed if outcome == "inconclusive" else None,

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from pytest_evalgate.gate.errors import is_outage
 from pytest_evalgate.gate.pairing import Pairing, comparable, pair_cases
-from pytest_evalgate.gate.sample import Sample, paired_sample
+from pytest_evalgate.gate.sample import Sample, overall, paired_sample
+from pytest_evalgate.records.errors import suggest
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import Finding, Kind, Tally
 from pytest_evalgate.records.runs import (
@@ -15,7 +16,6 @@ from pytest_evalgate.records.runs import (
     GateRuns,
     applies,
     mean,
-    overall_mean,
     span_of,
     trial_values,
 )
@@ -25,33 +25,40 @@ from pytest_evalgate.text.words import count, listing, number
 _ROUNDING = 1e-9
 
 
+def floors_of(spec: MetricSpec, settings: Settings) -> dict[str, str | None]:
+    """The names in `floors` that are this metric's, each with its slice's tag."""
+    start = f"{spec.name}["
+    return {
+        name: name[len(start) : -1] if name != spec.name else None
+        for name in settings.floors
+        if name == spec.name or (name.startswith(start) and name.endswith("]"))
+    }
+
+
 def floor_findings(
     specs: Sequence[MetricSpec], pairing: Pairing, settings: Settings, outage: bool
 ) -> Iterator[Finding]:
-    for spec in specs:
-        floor = settings.floors.get(spec.name)
-        if floor is None:
-            continue
-        cases = [case for case in pairing.scored_now(spec.name) if not (outage and case.errored)]
-        reached = overall_mean(cases, spec)
+    for spec, name, tag in ((s, *one) for s in specs for one in floors_of(s, settings).items()):
+        floor, scored = settings.floors[name], pairing.scored_now(spec.name)
+        cases = [c for c in scored if tag in (None, *c.tags) and not (outage and c.errored)]
+        reached = overall(cases, spec)
         if reached is None and not outage:
-            what = f"{spec.name} has a floor but no scores"
-            yield Finding.of(
-                "invalid",
-                Kind.FLOOR,
-                what,
-                "Mend the metric or cases, or drop the floor.",
-                metrics=[spec.name],
-            )
+            advice = "Mend the metric or cases, or drop the floor."
+            if tag is not None and scored and not cases:
+                tags = {known for case in scored for known in case.tags}
+                hint = suggest(tag, tags) if tags else "Give the cases `tags`."
+                advice = f"No scored case has the tag {tag!r}. {hint}"
+            what = f"{name} has a floor but no scores"
+            yield Finding.of("invalid", Kind.FLOOR, what, advice, metrics=[name])
         elif reached is not None and (floor - reached) * spec.sign > _ROUNDING:
             side = "under its floor" if spec.direction == "higher" else "over its limit"
             yield Finding.of(
                 "warning" if spec.advisory else "regressed",
                 Kind.FLOOR,
-                f"{spec.name} is {number(reached)}, {side} of {floor:g}",
-                f"That is its mean over all {count(len(cases), 'case')}. "
-                "A new baseline does not move `floors`.",
-                metrics=[spec.name],
+                f"{name} is {number(reached)}, {side} of {floor:g}",
+                f"That is its {'value' if spec.statistic else 'mean'} over all "
+                f"{count(len(cases), 'case')}. A new baseline does not move `floors`.",
+                metrics=[name],
             )
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pytest_evalgate.gate.errors import metric_errors
 from pytest_evalgate.gate.pairing import Pairing
 from pytest_evalgate.gate.regression import Comparison
-from pytest_evalgate.gate.sample import Sample
+from pytest_evalgate.gate.sample import Sample, overall
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import (
     CaseChange,
@@ -38,7 +38,7 @@ def metric_result(
     scored = [
         c for c in pairing.scored_now(spec.name) if sample.tag is None or sample.tag in c.tags
     ]
-    tallies = _pass_tallies(scored, spec)
+    tallies = [] if spec.statistic else _pass_tallies(scored, spec)
     ks = range(1, min((runs for _, runs in tallies), default=0) + 1)
     result = MetricResult(
         name=sample.name,
@@ -50,9 +50,9 @@ def metric_result(
         span=sample.span if sample.n else None,
         n=sample.n,
         groups=sample.independent if sample.grouped else None,
-        baseline_mean=float(sample.before.mean()) if sample.n else None,
-        current_mean=float(sample.after.mean()) if sample.n else overall_mean(scored, spec),
-        delta=float(sample.change.mean()) if sample.n else None,
+        baseline_mean=sample.levels[0] if sample.n else None,
+        current_mean=sample.levels[1] if sample.n else overall(scored, spec),
+        delta=sample.delta if sample.n else None,
         worse=sample.worse,
         better=sample.better,
         errors=len(metric_errors(replace(run, cases=cases), spec.name)),
@@ -63,9 +63,8 @@ def metric_result(
     )
     if not sample.enough:
         return result
-    resampled = (
-        sample.bootstrap if sample.settings.bootstrap or sample.test == "bootstrap" else None
-    )
+    wanted = sample.test == "bootstrap" or (sample.settings.bootstrap and not spec.statistic)
+    resampled = sample.bootstrap if wanted else None
     return replace(
         result,
         delta=sample.estimate.mean,
@@ -129,7 +128,7 @@ def repeat_findings(pairing: Pairing) -> Iterator[Finding]:
 
 
 def refusal_views(cases: Sequence[CaseRun], spec: MetricSpec) -> RefusalViews | None:
-    if spec.reads != "answer" or spec.name == ANSWER_RATE:
+    if spec.reads != "answer" or spec.name == ANSWER_RATE or spec.statistic:
         return None
     if not any(case.calls_for_answer for case in cases):
         return None
@@ -215,6 +214,6 @@ def case_count(pairing: Pairing, comparisons: Sequence[Comparison]) -> str:
     text += f"; {len(pairing.added):,} added"
     for spec in (c.sample.spec for c in comparisons if c.gated):
         added = [case for case in pairing.added if applies(spec.name, case)]
-        if (average := overall_mean(added, spec)) is not None:
+        if (average := overall(added, spec)) is not None:
             return f"{text}, with {spec.name} {number(average)}"
     return text

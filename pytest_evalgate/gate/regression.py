@@ -61,8 +61,8 @@ class Comparison:
 
     @cached_property
     def smallest_drop(self) -> float | None:
-        """That the t test catches 4 times in 5. None if even the largest is missed too often."""
-        return self.sample.forecast(self.corrected_alpha).smallest_drop()
+        """That the test catches 4 times in 5. None if even the largest is missed too often."""
+        return self.sample.smallest_drop(self.corrected_alpha)
 
     @property
     def mde(self) -> float:
@@ -123,7 +123,7 @@ def compare_all(samples: Sequence[Sample], share: float = 1.0) -> list[Compariso
         for sample in samples
         if sample.enough and sample.settings.correction == "holm" and not sample.spec.advisory
     ]
-    family = [sample for sample in tested if sample.change.any()]
+    family = [sample for sample in tested if sample.moved]
     adjusted = holm([sample.p_value for sample in family])
     corrected = {sample.name: p for sample, p in zip(family, adjusted, strict=True)}
 
@@ -158,7 +158,7 @@ def movement(sample: Sample) -> str:
 def drop_finding(comparison: Comparison, by_errors: bool) -> Finding:
     sample = comparison.sample
     details = (
-        f"From {number(float(sample.before.mean()))} to {number(float(sample.after.mean()))}, "
+        f"From {number(sample.levels[0])} to {number(sample.levels[1])}, "
         f"interval {interval(*sample.interval)}; {count(sample.worse, 'case')} got worse "
         f"and {sample.better:,} better."
     )
@@ -188,13 +188,25 @@ def capped_findings(comparison: Comparison) -> Iterator[Finding]:
         yield Finding.of("warning", Kind.LARGE_LOSSES, what, advice, metrics=[sample.name])
 
 
+def _looks_real(comparison: Comparison) -> bool:
+    sample = comparison.sample
+    plain = sample.estimate.p_value < sample.settings.alpha or abs(sample.delta) >= comparison.mde
+    return plain and abs(sample.delta) >= sample.min_delta
+
+
 def near_miss_findings(comparison: Comparison, second_test: bool) -> Iterator[Finding]:
     """Explain an interval that lies wholly on the bad side of a metric that did not fail."""
     sample = comparison.sample
     if comparison.status != "no_change" or not comparison.gated or not comparison.fell:
         return
     if sample.p_value >= sample.settings.alpha:
-        if sample.test == "mcnemar" and sample.estimate.p_value < sample.settings.alpha:
+        if sample.test == "swap" and _looks_real(comparison):
+            what = f"{movement(sample)}, but too few cases moved to tell that from chance"
+            advice = (
+                f"The swap test decides ({p_text(sample.p_value)}). `floors` sets a hard limit."
+            )
+            yield Finding.of("warning", Kind.NEAR_MISS, what, advice, metrics=[sample.name])
+        elif sample.test == "mcnemar" and sample.estimate.p_value < sample.settings.alpha:
             what = f"{movement(sample)}, but McNemar's test decides ({p_text(sample.p_value)})"
             yield Finding.of(
                 "note",

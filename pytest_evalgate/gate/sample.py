@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
@@ -11,7 +11,15 @@ import numpy as np
 from pytest_evalgate.gate.pairing import comparable, pair_cases
 from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.result import Noise
-from pytest_evalgate.records.runs import ArmRun, CaseRun, applies, mean, span_of, trial_values
+from pytest_evalgate.records.runs import (
+    ArmRun,
+    CaseRun,
+    applies,
+    mean,
+    overall_mean,
+    span_of,
+    trial_values,
+)
 from pytest_evalgate.records.settings import Settings, for_metric
 from pytest_evalgate.stats.paired import (
     ROUNDING,
@@ -68,6 +76,24 @@ class Sample:
         return differences(self.after, self.before)
 
     @cached_property
+    def levels(self) -> tuple[float, float]:
+        """The metric's figure before and after."""
+        return float(self.before.mean()), float(self.after.mean())
+
+    @property
+    def delta(self) -> float:
+        return float(self.change.mean())
+
+    @property
+    def moved(self) -> bool:
+        return bool(self.change.any())
+
+    @property
+    def at_worst(self) -> bool:
+        """Whether the baseline left it nowhere to fall."""
+        return bool((self.before == self.spec.worst).all())
+
+    @cached_property
     def clusters(self) -> Clusters:
         return cluster_numbers([after.group or before.group for before, after in self.pairs])
 
@@ -81,8 +107,12 @@ class Sample:
         return self.independent < self.n
 
     @property
+    def fewest(self) -> int:
+        return self.settings.min_paired_samples
+
+    @property
     def enough(self) -> bool:
-        return self.independent >= self.settings.min_paired_samples
+        return self.independent >= self.fewest
 
     @property
     def worse(self) -> int:
@@ -112,7 +142,7 @@ class Sample:
             if chosen is not None:
                 return chosen
         if self.spec.reads == "cost":
-            return MIN_DELTA_OF_COST * abs(float(self.before.mean()))
+            return MIN_DELTA_OF_COST * abs(self.levels[0])
         return MIN_DELTA_OF_RANGE * self.span
 
     # The rest needs `enough`.
@@ -254,6 +284,9 @@ class Sample:
             min_delta=self.min_delta,
         )
 
+    def smallest_drop(self, alpha: float) -> float | None:
+        return self.forecast(alpha).smallest_drop()
+
     @property
     def largest_drop(self) -> float:
         """The largest true drop that these cases do not rule out."""
@@ -273,8 +306,21 @@ def same_output(case: CaseRun) -> bool:
 
 
 def paired_sample(pairs: Iterable[Pair], spec: MetricSpec, settings: Settings) -> Sample:
-    scored = (pair for pair in pairs if applies(spec.name, *pair))
-    return sample_by(lambda case: trial_values(case, spec), scored, spec, settings)
+    scored = [pair for pair in pairs if applies(spec.name, *pair)]
+    values: Callable[[CaseRun], list[float]] = partial(trial_values, spec=spec)
+    if spec.statistic:
+        from pytest_evalgate.gate.whole_set import with_errors_as_worst
+
+        values = with_errors_as_worst(values, scored, spec)
+    return sample_by(values, scored, spec, settings)
+
+
+def overall(cases: Iterable[CaseRun], spec: MetricSpec) -> float | None:
+    """The metric's figure on these cases: their mean, or its statistic."""
+    if not spec.statistic:
+        return overall_mean(cases, spec)
+    alone = paired_sample([(case, case) for case in cases], spec, Settings())
+    return alone.levels[1] if alone.n else None
 
 
 def sample_by(
@@ -283,13 +329,17 @@ def sample_by(
     spec: MetricSpec,
     settings: Settings,
 ) -> Sample:
-    kept, befores, afters = [], [], []
+    kind, kept, befores, afters = Sample, [], [], []
+    if spec.statistic:
+        from pytest_evalgate.gate.whole_set import kind_and_pairs
+
+        kind, pairs = kind_and_pairs(spec, pairs)
     for pair in pairs:
         if (before := values(pair[0])) and (after := values(pair[1])):
             kept.append(pair)
             befores.append(before)
             afters.append(after)
-    return Sample(
+    return kind(
         spec=spec, settings=settings, pairs=kept, repeats_before=befores, repeats_after=afters
     )
 

@@ -63,7 +63,7 @@ def _plausible_drops(runs: GateRuns, settings: Settings, bound: float) -> list[s
     run, reference = runs.candidate, runs.baseline
     specs = [spec for spec in run.metrics if not spec.advisory and comparable(spec, reference)]
     tested = run_tests(pair_cases(reference, run).pairs, specs, settings)
-    moved = [c for c in tested if c.sample.enough and c.sample.change.any()]
+    moved = [c for c in tested if c.sample.enough and c.sample.moved]
 
     def could_matter(sample: Sample) -> bool:
         furthest = -min(end * sample.spec.sign for end in sample.estimate.interval(settings.alpha))

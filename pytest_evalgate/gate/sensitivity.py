@@ -24,7 +24,7 @@ def could_fall(comparison: Comparison, dead: Set[str]) -> bool:
         and comparison.name != ANSWER_RATE
         and sample.enough
         and comparison.name not in dead
-        and not bool((sample.before == sample.spec.worst).all())
+        and not sample.at_worst
     )
 
 
@@ -81,6 +81,7 @@ def _is_weak(comparison: Comparison) -> bool:
 
 def _too_few(comparison: Comparison, level: Level) -> Finding:
     sample = comparison.sample
+    setting = " (min_paired_samples)" * (sample.fewest == sample.settings.min_paired_samples)
     have = count(sample.independent, "group" if sample.grouped else "scored case")
     fix = (
         "Add cases, or split the groups."
@@ -93,7 +94,7 @@ def _too_few(comparison: Comparison, level: Level) -> Finding:
         level,
         Kind.TOO_FEW,
         f"too few pairs: {comparison.name} has {have}",
-        f"The test needs {sample.settings.min_paired_samples} (min_paired_samples). {fix}",
+        f"The test needs {sample.fewest}{setting}. {fix}",
         metrics=[comparison.name],
     )
 
@@ -112,6 +113,8 @@ def _why_it_cannot_fall(comparison: Comparison, dead: Set[str], recording: bool)
             "right here, mark the cases `answerable: false`, or set refusals=False."
         )
     where = "" if recording else " of the baseline"
+    if sample.spec.statistic:
+        return f"{name}{where} is at its worst: mend the system, or gate another figure."
     return f"{name} is at its worst on every case{where}: mend it or the system, then record."
 
 
@@ -180,7 +183,7 @@ def sensitivity_findings(comparison: Comparison, recording: bool) -> Iterator[Fi
             f"{count(sample.n, 'case')} can't rule that out. Add cases, or widen the margin.",
             metrics=[name],
         )
-    if sample.test != sample.settings.test:
+    if sample.test == "t" != sample.settings.test:
         what = f"{name} is gated by the t test"
         yield Finding.of(
             "note",
@@ -206,6 +209,9 @@ def small_suite_findings(able: Sequence[Comparison], settings: Settings) -> Iter
         return
     widest = max(able, key=lambda c: c.sample.n)
     unnoticed = widest.sample.breaks_needed(widest.corrected_alpha) - 1
+    unnoticed = (
+        max(unnoticed, widest.sample.fewest - 1) if widest.sample.spec.statistic else unnoticed
+    )
     if unnoticed > SMALL_SUITE_SHARE * widest.sample.n:
         yield Finding.of(
             "warning",
@@ -267,7 +273,8 @@ def pass_headline(
     if weakest.smallest_drop is None:
         seen = f"too few cases to be sure of any {way} in {sample.spec.name}"
     else:
-        seen = f"a {way} of {number(weakest.mde)} in {sample.spec.name} would show"
+        even = "an even" if (sample.spec.statistic or "").startswith("p") else "a"
+        seen = f"{even} {way} of {number(weakest.mde)} in {sample.spec.name} would show"
         seen += " if the system is deterministic" * (sample.noise == "none")
     return f"{start}; {seen}" + "; one broken test is red" * (
         runs.of_tests and settings.max_broken == 0

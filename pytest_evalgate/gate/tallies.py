@@ -178,7 +178,7 @@ def round_findings(
 
 def _one_run_finding(weakest: Comparison | None) -> Finding:
     gain = "tell a broken case from a flaky one"
-    if weakest:
+    if weakest and not weakest.sample.spec.statistic:
         ahead = weakest.sample.forecast(weakest.corrected_alpha).with_repeats(ROUNDS)
         if (drop := ahead.smallest_drop()) and drop < 0.9 * weakest.mde:
             gain = (

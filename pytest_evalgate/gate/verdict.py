@@ -226,6 +226,7 @@ def compare_with(
         *refusal_findings(runs, recording),
         *caution_findings(with_slices),
     ]
+    findings += _class_findings(trusted, findings)
     findings += corrected_findings(reference, run, findings)
     if settings.auto:
         from pytest_evalgate.gate.tallies import round_findings
@@ -284,6 +285,16 @@ def _drop_findings(
         findings += capped_findings(comparison)
         findings += near_miss_findings(comparison, second_test=share < LAST_LOOK)
     return findings, regressed
+
+
+def _class_findings(comparisons: Sequence[Comparison], so_far: Sequence[Finding]) -> list[Finding]:
+    if not any(c.sample.spec.statistic for c in comparisons):
+        return []
+    from pytest_evalgate.gate.whole_set import MacroF1
+
+    red = {name.partition("[")[0] for f in so_far if f.level == "regressed" for name in f.metrics}
+    classifiers = [c.sample for c in comparisons if isinstance(c.sample, MacroF1) and c.sample.n]
+    return [f for sample in classifiers for f in sample.class_findings(sample.name in red)]
 
 
 def _change_findings(pairing: Pairing, runs: GateRuns, settings: Settings) -> list[Finding]:
@@ -447,7 +458,7 @@ def _first_line(
         return parts[0]
     # A flip is as often chance as not, so only confirmed breaks are named here.
     named = {Kind.BROKEN_CASES} if settings.auto else set()
-    named |= {Kind.SMALL_SLICE} if verdict == "pass" else set()
+    named |= {Kind.SMALL_SLICE, Kind.CLASSES_MOVED} if verdict == "pass" else set()
     parts += [f.what for f in findings if f.kind in named and f.level == "warning" and f.metrics]
     parts += [f.what for f in findings if f.kind is Kind.REPLIES_OF_BRANCH]
     return "; ".join(parts) + (f" ({case_count(pairing, comparisons)})" if pairing.pairs else "")

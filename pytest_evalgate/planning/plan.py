@@ -115,7 +115,7 @@ def _plan(gate: Recorded, drops: Drops) -> Plan:
     else:
         tested = _against_itself(gate)
     gated = [comparison for comparison in tested if comparison.gated]
-    usable = [c for c in gated if c.sample.enough]
+    usable = [c for c in gated if c.sample.enough and not c.sample.spec.statistic]
     noisy = sum(forecast(c.sample, basis_of(c.sample, compared), 1).chance > 0 for c in usable)
     return Plan(
         id=gate.name,
@@ -157,6 +157,8 @@ def _notes(gate: Recorded, tested: Sequence[Comparison], compared: bool) -> Iter
         )
     if advisory := [c.name for c in tested if not c.gated]:
         yield f"Left out as advisory: {listing(advisory)}."
+    if whole := [c.name for c in tested if c.gated and c.sample.spec.statistic]:
+        yield f"Left out, as no mean: {listing(whole)}. A run's `mde` says what would show."
     moved = [c.name for c in tested if c.gated and c.status in ("regressed", "improved")]
     if compared and moved:
         yield (

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from pytest_evalgate import audit
 from pytest_evalgate.cli import main
+from pytest_evalgate.diagnose.analyses import diagnose
 from pytest_evalgate.files.results import result_text
 from pytest_evalgate.gate.verdict import decide
 from pytest_evalgate.records.result import make_result
@@ -75,5 +76,6 @@ def claim_a_pass_throughout(gate):
 
 
 def result_of(scene, direction="higher"):
-    gate = decide("gate", *scene.build(direction), recording=scene.recording)
+    runs, settings = scene.build(direction)
+    gate = diagnose(decide("gate", runs, settings, recording=scene.recording), settings)
     return json.loads(result_text(make_result([gate])))

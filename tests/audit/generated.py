@@ -39,6 +39,12 @@ class World:
         self.random = r = random.Random(seed)
         self.specs = [self._spec(f"m{i}") for i in range(r.choice([1, 2, 3]))]
         self.shapes = {spec.name: r.choice(SHAPES) for spec in self.specs}
+        self.kinds = kinds = random.Random(f"kinds {seed}")  # drawn apart from the rest
+        self.specs = [self._of_a_kind(spec) for spec in self.specs]
+        self.of_tests = kinds.random() < 0.15
+        if self.of_tests:
+            self.specs.append(MetricSpec(name="passed", fingerprint="v1"))
+            self.shapes["passed"] = "steady"
         self.auto, self.faults = self.sometimes(0.3), {}
         self.refusing, self.ranking = self.sometimes(0.4), self.sometimes(0.2)
         self.specs += [MetricSpec(name=ANSWER_RATE)] * self.refusing
@@ -48,6 +54,7 @@ class World:
                 id=f"c{i}",
                 hash="same",
                 trials=[],
+                expected=["AAABBC"[i % 6]],
                 group=f"g{int(r.random() ** 2 * groups)}" if groups and i % 9 else None,
                 calls_for_answer=self.refusing and i % 7 > 0,
                 must_pass=required and i < 2,
@@ -72,6 +79,22 @@ class World:
             min_delta=self.sometimes(0.1, 0.05, None),
             fingerprint="v1",
         )
+
+    def _of_a_kind(self, spec):
+        kind = self.kinds.choice([None] * 6 + ["macro_f1", "p90", "p25", "relative"])
+        if kind == "macro_f1":
+            self.shapes[spec.name] = self.kinds.choice(["binary", "steady"])
+            spec = replace(spec, low=0.0, high=1.0, direction="higher", reads="answer")
+        return replace(spec, relative=True) if kind == "relative" else replace(spec, statistic=kind)
+
+    def _labels(self, case, scores):
+        due = case.expected[0].lower()
+        wrong = self.kinds.choice([label for label in ("a", "b", "c", "") if label != due])
+        return {
+            spec.name: [due, due if scores[spec.name] else wrong]
+            for spec in self.specs
+            if spec.statistic == "macro_f1" and scores.get(spec.name) is not None
+        }
 
     def _score(self, spec, case, quality):
         drawn, shape = self.random.random(), self.shapes[spec.name]
@@ -102,8 +125,12 @@ class World:
         ranking = candidates[: r.choice([3, 12])]
         ranks = {d: i for i, d in enumerate(ranking, 1) if case.relevant.get(d, 0) > 0}
         lists = {"ranking": ranking, "candidates": candidates} if self.ranking else {}
+        scores = {name: value for name, value in scores.items() if name not in errors}
+        others = {s.name: self.kinds.choice([s.low or 0.0, 1.0]) for s in listed if s.relative}
         return Trial(
-            scores={name: value for name, value in scores.items() if name not in errors},
+            scores=scores,
+            labels=self._labels(case, scores),
+            against={"base": others, "anchor": others} if others else {},
             output=Output(r.choice("wxyz"), **lists),
             refused=refused,
             metric_errors=errors,
@@ -164,7 +191,7 @@ class World:
             "min_delta": [0.1, {"m0": 0.2}],
             "margin": [0.3, {"m0": 0.1}],
             "max_mde": [0.5, {"m0": 0.2}],
-            "floors": [{"m0": 0.5}, {"m0": 3}],
+            "floors": [{"m0": 0.5}, {"m0": 3}, {"m0[a]": 0.5}, {"m0[nowhere]": 0}],
             "max_broken": [0, 3],
             "must_pass_threshold": [0.1, {"m0": 0.5}],
             "max_error_rate": [0, 0.5],
@@ -214,6 +241,7 @@ class World:
             quality=[] if responded is None else self.sometimes(0.5, ["m0", "m1"], []),
             second_tries={c.id: c for c in self.run(0.9, 1, cases[:1]).cases if c.must_pass},
             not_run=left,
+            of_tests=self.of_tests,
             looks=int(bool(left) or self.sometimes(0.1)),
             stopped_early=bool(left) and self.sometimes(0.7),
             swapped={"m0": r.choices([first.best, first.worst], k=10)} if judged else {},

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import pytest
-
 from pytest_evalgate.gate.verdict import decide
 from pytest_evalgate.records.result import Kind
 from pytest_evalgate.records.settings import Settings
@@ -13,6 +11,8 @@ KINDS = {
     Kind.CASES_CHANGED,
     Kind.METRIC_ADDED,
     Kind.METRIC_CHANGED,
+    Kind.METRIC_CORRECTED,
+    Kind.GATE_LOOSENED,
     Kind.METRIC_MADE_ADVISORY,
     Kind.METRIC_REMOVED,
     Kind.MODEL_MOVED,
@@ -35,6 +35,9 @@ def paired(n, added=(), removed=(), edited=()):
 def having(**recorded):
     return Run(SAME, recorded=recorded)
 
+
+STRICT = {"recorded": {"strictness": Settings().strictness()}}
+CORRECTED = {"specs": {"score": {"revision": 1}}, **STRICT}
 
 # fmt: off
 ROWS = [
@@ -82,6 +85,11 @@ ROWS = [
         "pass", "note config_changed"),
     Row("a setting is added", SAME, having(config={"k": None}), "pass", "note config_changed"),
     Row("a setting is removed", having(config={"k": 1}), SAME, "pass", "note config_changed"),
+    Row("a drop in a corrected metric", Run(varied(20), **STRICT),
+        Run(varied(20, -0.2), **CORRECTED), "regressed", "regressed drop",
+        "warning metric_corrected score"),
+    Row("a correction alone", Run(varied(20), **STRICT), Run(varied(20), **CORRECTED), "pass",
+        base=Run(varied(20), **STRICT)),
 ]
 # fmt: on
 
@@ -96,15 +104,3 @@ def test_the_order_of_the_cases_plays_no_part(direction):
     runs, settings = Scene(SAME, varied(30, -0.2, 0.1, 0), bootstrap=True).build(direction)
     backwards = replace(runs, candidate=replace(runs.candidate, cases=runs.candidate.cases[::-1]))
     assert decide("gate", backwards, settings).metrics == decide("gate", runs, settings).metrics
-
-
-@pytest.mark.parametrize(
-    ("revision", "shift", "said"), [(1, -0.2, True), (1, 0.01, False), (0, -0.2, False)]
-)
-def test_a_red_gate_says_that_its_metric_was_corrected(revision, shift, said):
-    strict = {"strictness": Settings().strictness()}
-    now = Run(varied(20, shift), specs={"score": {"revision": revision}}, recorded=strict)
-    before = Run(varied(20), recorded=strict)
-    kinds = {finding.kind for finding in Scene(before, now, base=before).decide().findings}
-    assert (Kind.METRIC_CORRECTED in kinds) is said
-    assert not kinds & {Kind.METRIC_CHANGED, Kind.GATE_LOOSENED, Kind.NEEDS_REASON}
