@@ -58,7 +58,7 @@ runs:
 
     - id: restore
       name: Restore the cache
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v6
       with:
         path: ${{ inputs.working-directory }}/.evalgate_cache
         key: ${{ inputs.name }}-${{ github.run_id }}-${{ github.run_attempt }}
@@ -84,7 +84,10 @@ runs:
         options=(--evalgate "--evalgate-json=$out/result.json" "--evalgate-html=$out/report.html")
         if [ -n "$BASE" ]; then options+=("--evalgate-base=origin/${BASE#refs/heads/}"); fi
         case $COMMENT in
-          true) options+=(--evalgate-comment); export GITHUB_TOKEN=$COMMENT_TOKEN ;;
+          true)
+            export GITHUB_TOKEN=$COMMENT_TOKEN
+            case $GITHUB_EVENT_NAME in push | schedule | merge_group) ;; *) options+=(--evalgate-comment) ;; esac
+            ;;
           false) ;;
           *) refuse "The input comment must be true or false." ;;
         esac
@@ -134,15 +137,16 @@ runs:
     - id: save
       name: Save the cache
       if: always() && steps.look.outputs.cached == 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v6
       with:
         path: ${{ inputs.working-directory }}/.evalgate_cache
         key: ${{ steps.restore.outputs.cache-primary-key }}
 
     - id: upload
       name: Keep the result and the HTML report
-      if: always() && steps.gate.outputs.folder != ''
-      uses: actions/upload-artifact@v4
+      # Enterprise Server does not run this action.
+      if: always() && steps.gate.outputs.folder != '' && (github.server_url == 'https://github.com' || endsWith(github.server_url, '.ghe.com'))
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.name }}
         path: ${{ steps.gate.outputs.folder }}

@@ -4,7 +4,9 @@
 a saved result, score files) and returns the result.
 """
 
+import bdb
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -14,8 +16,6 @@ from typing import NamedTuple
 
 from pytest_evalgate.baseline.file import FILE_PATTERN, REPLIES_SUFFIX
 from pytest_evalgate.baseline.recording import (
-    NOTHING_RECORDED,
-    obstacles_to_recording,
     old_baseline,
     record,
 )
@@ -23,16 +23,17 @@ from pytest_evalgate.baseline.references import References, load_references
 from pytest_evalgate.diagnose.analyses import diagnose
 from pytest_evalgate.files.cases import load_cases
 from pytest_evalgate.files.git import tree_state
-from pytest_evalgate.files.project import CACHE_FOLDER, in_repository, repository_root, root_around
+from pytest_evalgate.files.project import CACHE_FOLDER, in_repository
 from pytest_evalgate.files.table import folded
 from pytest_evalgate.gate.early_stop import clearly_detected, clearly_regressed
 from pytest_evalgate.gate.errors import is_outage, task_errors
 from pytest_evalgate.gate.limits import second_try
 from pytest_evalgate.gate.liveness import needs_probe
 from pytest_evalgate.gate.sample import samples_between
-from pytest_evalgate.gate.verdict import decide, from_findings, refused_result, with_findings
+from pytest_evalgate.gate.verdict import decide, from_findings, refused_result
 from pytest_evalgate.llm.clients import ModelClients
 from pytest_evalgate.llm.meter import BudgetSpent
+from pytest_evalgate.metrics.refusal import unread_language
 from pytest_evalgate.records.case import Case, CaseSet, case_hash
 from pytest_evalgate.records.codec import digest
 from pytest_evalgate.records.control import WATCHED_HOOKS, Control
@@ -40,9 +41,14 @@ from pytest_evalgate.records.cost import CANDIDATE, reported_calls
 from pytest_evalgate.records.errors import InputError, RunStopped
 from pytest_evalgate.records.metric import ANSWER_RATE
 from pytest_evalgate.records.result import Finding, GateResult, Kind, Place
-from pytest_evalgate.records.runs import ArmRun, FollowUp, GateRuns, applies, lacks_rounds
-from pytest_evalgate.records.settings import Settings, stored_settings
-from pytest_evalgate.runner.arms import run_candidate, run_follow_up
+from pytest_evalgate.records.runs import (
+    ArmRun,
+    FollowUp,
+    GateRuns,
+    applies,
+)
+from pytest_evalgate.records.settings import Settings, check_metric_names
+from pytest_evalgate.runner.arms import has_scored, run_candidate, run_follow_up, with_logs
 from pytest_evalgate.runner.batch import Steps
 from pytest_evalgate.runner.context import Job, RunContext, listed_metrics
 from pytest_evalgate.runner.controls import run_control
@@ -50,12 +56,12 @@ from pytest_evalgate.runner.journal import Journal
 from pytest_evalgate.runner.measure import bind_metric
 from pytest_evalgate.runner.probe import probe, swap_check
 from pytest_evalgate.runner.refusals import answer_rate_spec, calling_for_answer, own_detector
-from pytest_evalgate.runner.rescoring import repriced, rescored
-from pytest_evalgate.runner.score import Scored, is_priced
+from pytest_evalgate.runner.rescoring import as_of_now, outputs_of, rescored
+from pytest_evalgate.runner.score import Scored
 from pytest_evalgate.runner.task import Task
 from pytest_evalgate.runner.variants import ablation_cells, planned_cells, run_variants
 from pytest_evalgate.text.sanitize import Redact, redactor
-from pytest_evalgate.text.words import count, listing
+from pytest_evalgate.text.words import listing
 
 # Looks at the runs so far, and may ask for further calls of the candidate. It is asked until it
 # wants no more.
@@ -111,7 +117,7 @@ def guarded(
     """A gate that can't be run is invalid, with one message and no traceback."""
     strict = replace(job, strictness=job.settings.strictness())
     try:
-        return (yield from run(_with_shared_alpha(strict), scope))
+        return (yield from run(_with_shared_alpha(_debuggable(strict)), scope))
     except BudgetSpent as spent:
         refused = from_findings(job.id, [_budget_finding(spent)])
     except (InputError, RunStopped) as error:
@@ -119,6 +125,18 @@ def guarded(
             job.id, redactor(os.environ, job.settings.every_config())(str(error))
         )
     return replace(refused, place=job.place, recording=job.flags.recording)
+
+
+def _debuggable(job: Job) -> Job:
+    """A debugger needs the task on the test's own thread, and no clock that ends it."""
+    stepping = "pydevd" in sys.modules or isinstance(
+        getattr(sys.gettrace(), "__self__", 0), bdb.Bdb
+    )
+    if job.flags.pdb or job.flags.cases or job.flags.failed:  # where a breakpoint() is likely too
+        job = replace(job, settings=replace(job.settings, concurrency=1, executor=None))
+    if job.flags.pdb or stepping:
+        return replace(job, settings=replace(job.settings, timeout=None, retries=0))
+    return job
 
 
 def _with_shared_alpha(job: Job) -> Job:
@@ -187,6 +205,8 @@ def prepare(job: Job, case_set: CaseSet, scope: Scope, terms_hash: str = "") -> 
         with clients.meter.timing(CANDIDATE):
             calling = yield from calling_for_answer(context)
         on_error.pop_all()
+    if not job.of_tests:  # there pytest captures each test's own
+        context.transcript.start()
     rate = settings.with_advisory(answer_rate_spec(context.refusal_detector))
     return replace(context, calls_for_answer=calling, answer_rate=rate if calling else None)
 
@@ -218,18 +238,22 @@ def collect(context: RunContext, scope: Scope) -> Steps[Collected]:
         if job.flags.compares
         else References()
     )
-    baseline, spent = stored.run if stored else None, None
-    context.watcher.held_to(baseline)
-    if baseline and any(map(is_priced, context.metrics)):
-        baseline, anchor = repriced(context, baseline), anchor and repriced(context, anchor)
-        base = base and replace(base, run=base.run and repriced(context, base.run))
-    if baseline and stored and stored.outputs == "full":
-        baseline, said, spent = yield from rescored(context, baseline)
-        findings = [*findings, *said]
+    baseline, spent = None, None
+    if stored:
+        context.watcher.held_to(stored.run)
+        baseline = yield from as_of_now(context, stored.run)
+        anchor = anchor and (yield from as_of_now(context, anchor))
+        if base and base.run:
+            base = replace(base, run=(yield from as_of_now(context, base.run)))
+        if stored.outputs == "full":
+            baseline, said, spent = yield from rescored(context, baseline)
+            findings = [*findings, *said]
+        context = _with_befores(context, baseline=baseline, base=base and base.run, anchor=anchor)
     can_stop = None
     if baseline and job.stops == "all" and scope.stops_early:
         can_stop = partial(clearly_regressed, baseline=baseline, settings=settings)
     candidate = yield from run_candidate(context, can_stop, partial(_is_lost, context, baseline))
+    context = _as_candidate_showed(context, candidate)
     done = {case.id for case in candidate.run.cases}
     runs = GateRuns(
         candidate=candidate.run,
@@ -240,23 +264,60 @@ def collect(context: RunContext, scope: Scope) -> Steps[Collected]:
         not_run=[case.id for case in context.cases if case.id not in done],
         looks=candidate.looks,
         stopped_early=candidate.stopped_early,
+        of_tests=job.of_tests,
     )
     so_far = Collected(runs, findings, spent or candidate.spent)
-    like_candidate = replace(context, answer_rate=candidate.run.spec(ANSWER_RATE))
     # In an outage the other arms would cost time and show nothing.
     if len(task_errors(candidate.run)) <= context.allowed_errors:
-        so_far = yield from _follow_ups(like_candidate, so_far, scope)
-        so_far = yield from _controls(like_candidate, so_far, candidate, scope)
-        so_far = yield from _variants(like_candidate, so_far)
-        so_far = yield from _swap_checks(like_candidate, so_far, candidate)
-    runs, findings, spent = yield from _probes(like_candidate, so_far, candidate)
+        so_far = yield from _follow_ups(context, so_far, scope)
+        others = context if stored else _with_befores(context, baseline=so_far.runs.candidate)
+        so_far = yield from _controls(others, so_far, candidate, scope)
+        so_far = yield from _variants(others, so_far)
+        so_far = yield from _swap_checks(context, so_far, candidate)
+    runs, findings, spent = yield from _probes(context, so_far, candidate)
+    runs = with_logs(context, runs) if context.transcript.said else runs
     models = {name: name for name in _reported_models(candidate)} | context.clients.served_models()
     runs = replace(
         runs, candidate=replace(runs.candidate, models=models, strictness=job.strictness)
     )
     runs, watched = context.watcher.summed_up(runs)
-    findings = [*_run_findings(context, spent), *watched, *findings]
+    findings = [
+        *_run_findings(context, spent),
+        *watched,
+        *findings,
+        *_language_findings(context, runs),
+    ]
     return Collected(runs, [*findings, *_column_findings(context, runs)], spent)
+
+
+def _with_befores(context: RunContext, **references: ArmRun | None) -> RunContext:
+    if not (relative := [metric.name for metric in context.metrics if metric.spec.relative]):
+        return context
+    befores = {name: outputs_of(context, run) for name, run in references.items() if run}
+    own = references["baseline"]
+    if own and own.cases and not any(t.output for case in own.cases for t in case.trials):
+        raise InputError(
+            f"{relative[0]} compares with the baseline's outputs, and the baseline holds none. "
+            'Record it again with --evalgate-update. store_outputs="full" keeps more than text.'
+        )
+    return replace(context, befores=befores)
+
+
+def _as_candidate_showed(context: RunContext, candidate: Scored) -> RunContext:
+    """With the metrics that its functions turned out to give, and without the cases it left out."""
+    functions = [m.name for m in context.metrics if m.name in context.settings.advisory]
+    unscored = [m.name for m in candidate.metrics if not has_scored(candidate, m.name)]
+    names = [*(m.name for m in candidate.metrics), *functions, ANSWER_RATE]
+    check_metric_names(context.settings, names, unscored)
+    absent = set(candidate.left_out)
+    return replace(
+        context,
+        metrics=candidate.metrics,
+        answer_rate=candidate.run.spec(ANSWER_RATE),
+        cases=[case for case in context.cases if case.id not in absent]
+        if absent
+        else context.cases,
+    )
 
 
 def _is_lost(context: RunContext, baseline: ArmRun | None, first: Scored) -> bool:
@@ -333,8 +394,8 @@ def _probes(context: RunContext, so_far: Collected, candidate: Scored) -> Steps[
     runs, findings, spent = so_far
     responded = []
     for metric in (metric for metric in context.metrics if needs_probe(metric.spec, runs.arms)):
-        moved = False
-        if not spent:
+        moved = context.job.of_tests  # a test that passes could fail
+        if not spent and not context.job.of_tests:
             moved, spent = yield from probe(
                 context, metric, replace(candidate, run=runs.candidate), runs.baseline
             )
@@ -355,6 +416,16 @@ def _run_findings(context: RunContext, spent: BudgetSpent | None) -> Iterator[Fi
     yield from context.clients.findings()
 
 
+def _language_findings(context: RunContext, runs: GateRuns) -> Iterator[Finding]:
+    if context.settings.refusals is not True or context.answer_rate is None:
+        return
+    outputs = (case.trials[0].output for case in runs.candidate.cases)
+    if language := unread_language([output.text for output in outputs if output and output.text]):
+        what = f"most answers are in {language}, in which a refusal is not noticed"
+        advice = "Set refusals=metrics.judged_refusal(), a function of your own, or False."
+        yield Finding.of("warning", Kind.OTHER_LANGUAGE, what, advice)
+
+
 def _reported_models(candidate: Scored) -> list[str]:
     usages = (call.output.usage for call in candidate.calls if call.output and call.output.usage)
     return sorted({made.model for usage in usages for made in reported_calls(usage) if made.model})
@@ -363,6 +434,8 @@ def _reported_models(candidate: Scored) -> list[str]:
 def _column_findings(context: RunContext, runs: GateRuns) -> Iterator[Finding]:
     """When recording: what became `expected`, or, if nothing did, what could have."""
     case_set = context.case_set
+    if context.job.flags.recording:
+        yield from (Finding.of("note", Kind.COLUMN_READ, r.rstrip(".")) for r in case_set.remarks)
     if not context.job.flags.recording or context.settings.columns:
         return
     for column in (name for name, field in case_set.columns.items() if field == "expected"):
@@ -401,7 +474,9 @@ def finish(
 ) -> GateResult:
     """The verdict and its diagnosis. It calls nothing, and reads and writes no file."""
     result = decide(gate_id, runs, settings, findings=findings, recording=recording)
-    return diagnose(replace(result, place=place or Place()), settings)
+    logs = {case.id: case.log for case in runs.candidate.cases if case.log}
+    worst = [replace(case, log=logs.get(case.id)) for case in result.worst]
+    return diagnose(replace(result, worst=worst, place=place or Place()), settings)
 
 
 def wrap_up(context: RunContext, collected: Collected, result: GateResult) -> GateResult:
@@ -420,30 +495,3 @@ def wrap_up(context: RunContext, collected: Collected, result: GateResult) -> Ga
         path = context.job.baseline_path
         result = record(result, path, settings, accept=flags.accept, anchor=flags.anchor)
     return context.watcher.wrapped_up(result)
-
-
-def record_saved(
-    saved: GateResult, folder: Path, *, accept: str | None, to_accept: str | None = None
-) -> GateResult:
-    """From a result file, into the repository that `folder` is in."""
-    top = repository_root(root_around(folder)).resolve()
-    path = top / (saved.place.baseline_file or "")
-    if (obstacles := obstacles_to_recording(saved, path, top)) or saved.runs is None:
-        refused = from_findings(saved.id, [*obstacles, NOTHING_RECORDED])
-        return replace(refused, place=saved.place, recording=True)
-    settings, findings = stored_settings(saved.settings), []
-    if settings.auto and lacks_rounds(saved.runs.candidate):
-        made = count(saved.runs.candidate.whole_rounds, "round")
-        what = f"that run made {made}, too few for a baseline"
-        advice = 'Under repeats="auto", record with pytest --evalgate-update.'
-        lacking = Finding.of("invalid", Kind.UNRECORDABLE, what, advice, mended_by_recording=True)
-        refused = from_findings(saved.id, [lacking, NOTHING_RECORDED])
-        return replace(refused, place=saved.place, recording=True)
-    runs = replace(saved.runs, baseline=None, base=None, anchor=None, looks=0, further_tries={})
-    if stopped := [arm.control.name for arm in runs.controls if arm.stopped_early]:
-        what = f"the effect of {listing(stopped)} is not recorded, since that run stopped it early"
-        advice = "--evalgate-update records it."
-        findings.append(Finding.of("note", Kind.EFFECT_NOT_RECORDED, what, advice))
-    fresh = finish(saved.id, runs, settings, recording=True, place=saved.place)
-    fresh = replace(with_findings(fresh, findings), costs=saved.costs)
-    return record(fresh, path, settings, accept=accept, to_accept=to_accept)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -23,7 +23,14 @@ from pytest_evalgate.records.cost import ModelCall
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.prompts import Prompt
-from pytest_evalgate.records.runs import ArmRun, CaseRun, RecordedEffect, Trial, trial_values
+from pytest_evalgate.records.runs import (
+    ArmRun,
+    CaseRun,
+    RecordedEffect,
+    Trial,
+    scored_against,
+    trial_values,
+)
 from pytest_evalgate.records.settings import Settings
 
 BASELINE_FORMAT = 1
@@ -183,13 +190,22 @@ def replies_path(baseline_path: Path) -> Path:
 
 
 def make_baseline(
-    gate_id: str, run: ArmRun, store_outputs: Literal["none", "text", "full"]
+    gate_id: str,
+    run: ArmRun,
+    store_outputs: Literal["none", "text", "full"],
+    classes: Set[str] = frozenset(),
 ) -> Baseline:
     """Leaves out whatever differs between identical runs, or says nothing about the scores."""
+
+    run = scored_against(run, "self")
+    classes = {*classes, *(p[0] for c in run.cases for t in c.trials for p in t.labels.values())}
 
     def stored(trial: Trial) -> Trial:
         return replace(
             trial,
+            # A prediction that is no class may be any text.
+            labels={n: [due, got * (got in classes)] for n, (due, got) in trial.labels.items()},
+            against={},
             output=_stored_output(trial.output, store_outputs),
             error=trial.error and trial.error.partition(":")[0],
             metric_errors=dict.fromkeys(trial.metric_errors, "failed"),
@@ -207,13 +223,14 @@ def make_baseline(
             relevant={},
             tags=sorted({tag for tag in case.tags if tag in gated}),
             line=None,
+            log=None,
         )
         for case in sorted(run.cases, key=lambda case: case.id)
     ]
     return Baseline(
         format=BASELINE_FORMAT,
         id=gate_id,
-        dataset_hash=digest([[case.id, case.hash] for case in cases]),
+        dataset_hash=dataset_hash(cases),
         config=dict(sorted(run.config.items())),
         outputs=store_outputs,
         models=run.models,
@@ -223,6 +240,10 @@ def make_baseline(
         effects=run.effects,
         cases=cases,
     )
+
+
+def dataset_hash(cases: Sequence[CaseRun]) -> str:
+    return digest([[case.id, case.hash] for case in cases])
 
 
 def _stored_output(output: Output | None, store_outputs: str) -> Output | None:
@@ -264,7 +285,10 @@ def read_baseline(path: Path) -> Baseline:
     except InputError as error:
         if not path.is_file():
             raise
-        raise InputError(f"{error} Or record it again with --evalgate-update.") from None
+        fix = "Or record it again with --evalgate-update."
+        if b"\n=======" in path.read_bytes():
+            fix = f"If both sides added cases, --evalgate-add mends it. {fix}"
+        raise InputError(f"{error} {fix}") from None
     return parse_baseline(data, text, path)
 
 

@@ -186,41 +186,32 @@ def _under_anchor(
 
 def obstacles_to_recording(saved: GateResult, path: Path, top: Path) -> list[Finding]:
     """What was wrong with the run itself. A fault of the old baseline is no obstacle."""
-    if saved.partial == "smoke":
-        return [
-            Finding.of(
-                "invalid",
-                Kind.UNRECORDABLE,
-                "that was a smoke run",
-                _NEEDS_EVERY_CASE,
-                mended_by_recording=True,
-            )
-        ]
+    if saved.partial not in (None, "shard"):
+        what = "that was a smoke run" if saved.partial == "smoke" else "that ran only some cases"
+        return [_unrecordable(what, _NEEDS_EVERY_CASE)]
     own = [f for f in saved.findings if f.level == "invalid" and f.kind in _OF_THE_RUN]
     if own:
         return own
     if saved.runs and saved.runs.not_run:
         what = f"that run stopped with {count(len(saved.runs.not_run), 'case')} still to score"
-        return [
-            Finding.of(
-                "invalid", Kind.UNRECORDABLE, what, _NEEDS_EVERY_CASE, mended_by_recording=True
-            )
-        ]
+        return [_unrecordable(what, _NEEDS_EVERY_CASE)]
     if saved.runs is None or saved.place.baseline_file is None:
         what = "the file holds no scores from a pytest run of this gate"
-        return [
-            Finding.of(
-                "invalid",
-                Kind.UNRECORDABLE,
-                what,
-                "Record it with pytest --evalgate-update.",
-                mended_by_recording=True,
-            )
-        ]
+        return [_unrecordable(what, "Record it with pytest --evalgate-update.")]
+    run = saved.runs.candidate
+    if saved.runs.baseline and any(spec.relative for spec in run.metrics):
+        trials = (trial for case in run.cases for trial in case.trials if trial.output)
+        if not all("self" in trial.against for trial in trials):
+            what = "that run did not score its outputs against themselves"
+            return [_unrecordable(what, "Only a run with --evalgate-json does.")]
     if path.name != baseline_name(saved.id) or not path.resolve().is_relative_to(top):
         what = f"{saved.place.baseline_file} is not this gate's baseline in this repository"
         return [Finding.of("invalid", Kind.UNRECORDABLE, what)]
     return []
+
+
+def _unrecordable(what: str, advice: str) -> Finding:
+    return Finding.of("invalid", Kind.UNRECORDABLE, what, advice, mended_by_recording=True)
 
 
 def _same(old: Baseline, new: Baseline, settings: Settings) -> bool:

@@ -28,7 +28,7 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from pytest_evalgate.pipeline import record_saved
+    from pytest_evalgate.saved import record_saved
     from pytest_evalgate.shards import merge_gate
     from pytest_evalgate.watch.reading import explained
     from pytest_evalgate.watch.replaying import with_replies_of_saved

@@ -26,7 +26,7 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from pytest_evalgate.pipeline import record_saved
+    from pytest_evalgate.saved import record_saved
     from pytest_evalgate.watch.replaying import with_replies_of_saved
 
     gates = {gate.id: gate for gate in read_result(options.result).gates}

@@ -22,6 +22,12 @@ def git(folder: Path, *arguments: str) -> str | None:
 
 
 def commit_of(ref: str, root: Path) -> str | None:
+    """On GitHub, the base branch is the commit that the run's checkout was merged with."""
+    if os.environ.get("GITHUB_EVENT_NAME") or os.environ.get("GITHUB_BASE_REF"):
+        from pytest_evalgate.files.github_base import merged_with
+
+        if commit := merged_with(ref, root):
+            return commit
     found = git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
     return found and found.strip()
 

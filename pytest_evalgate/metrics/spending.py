@@ -9,6 +9,11 @@ from pytest_evalgate.records.cost import ModelCall, reported_calls
 from pytest_evalgate.records.errors import WiringError
 from pytest_evalgate.records.metric import Metric, Scorer, check_switches, make_spec
 
+_NO_COUNTS = (
+    "a call reported no token counts, and unknown is not 0. "
+    'A stream from OpenAI needs stream_options={"include_usage": True}'
+)
+
 
 def latency(*, name: str = "latency", advisory: bool = True) -> Metric:
     """Seconds per case. Advisory, since a baseline may be another machine's."""
@@ -35,7 +40,7 @@ def tokens(*, name: str = "tokens", advisory: bool = False) -> Metric:
     def total(output: Output) -> float:
         counts = [call.total_tokens for call in _calls(output, name)]
         if None in counts:
-            raise WiringError("a call reported no token counts, and unknown is not 0")
+            raise WiringError(_NO_COUNTS)
         return sum(filter(None, counts))
 
     return _cost_metric("tokens", name, advisory, total)
@@ -54,6 +59,8 @@ def cost(*, name: str = "cost", advisory: bool = False) -> Metric:
 
 
 def _money(call: ModelCall, price: Callable[..., float | None]) -> float:
+    if call.cost is None and call.input_tokens is None and call.total_tokens is None:
+        raise WiringError(_NO_COUNTS)
     if (money := price(call)) is None:
         raise WiringError(
             f"a call to {call.model or 'an unnamed model'} can't be priced. Its usage needs "
@@ -88,5 +95,6 @@ def _cost_metric(
         reads="cost",
         advisory=advisory,
         settings={"kind": factory},
+        revision=int(factory in ("tokens", "cost")),  # cached and thinking tokens count
     )
     return Metric(spec=spec, function=score, builtin=True)

@@ -92,7 +92,26 @@ class Output:
             given = getattr(self, name)
             if type(given) is not NotSupplied:
                 object.__setattr__(self, name, _own_list(name, given))
-        object.__setattr__(self, "meta", dict(self.meta) if self.meta else {})
+        object.__setattr__(self, "meta", _own_meta(self.meta) if self.meta else {})
+        if self.latency is not None and type(self.latency) is not float:
+            object.__setattr__(self, "latency", _seconds(self.latency))
+        if not (self.refusal is None or isinstance(self.refusal, str | bool)):
+            object.__setattr__(self, "refusal", bool(self.refusal))
+
+
+def _own_meta(given: Any) -> dict[str, Any]:
+    try:
+        return dict(given)
+    except (TypeError, ValueError):
+        raise WiringError(f"Output.meta must be a dict, not {type(given).__name__}.") from None
+
+
+def _seconds(given: Any) -> float:
+    if hasattr(given, "total_seconds"):
+        return float(given.total_seconds())
+    if not hasattr(given, "__float__"):
+        raise WiringError(f"Output.latency must be seconds, not a {type(given).__name__}.")
+    return float(given)
 
 
 def is_bare_text(output: Output) -> bool:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -65,34 +66,50 @@ def listed_calls(given: Any) -> list[Any]:
 
 
 def _reported_call(call: Any) -> ModelCall:
-    def read(name: str) -> Any:
-        return call.get(name) if isinstance(call, Mapping) else getattr(call, name, None)
-
-    def amount(*names: str) -> float | None:
-        values = (value for value in map(read, names) if isinstance(value, Real))
-        return next((float(value) for value in values if 0 <= float(value) < math.inf), None)
-
-    def tokens(*names: str) -> int | None:
-        return None if (found := amount(*names)) is None else int(found)
+    def tokens(*names: str, of: Any = call) -> int | None:
+        return None if (found := _amount(of, *names)) is None else int(found)
 
     def text(name: str) -> str | None:
-        return value if isinstance(value := read(name), str) else None
+        return value if isinstance(value := _read(call, name), str) else None
 
-    details = read("token_details")
     sent, got = (
         tokens("input_tokens", "prompt_tokens"),
         tokens("output_tokens", "completion_tokens"),
     )
+    read, written = tokens("cache_read_input_tokens"), tokens("cache_creation_input_tokens")
+    if sent is not None and tokens("prompt_tokens") is None:  # Anthropic counts these apart
+        sent += (read or 0) + (written or 0)
+    total = tokens("total_tokens")
+    if sent is not None and got is not None:
+        got = max(got, (total or 0) - sent)  # Gemini has its thinking in the total alone
+        total = sent + got
+    inner = _read(call, "prompt_tokens_details") or _read(call, "input_tokens_details")
+    cached = {
+        "cache_read_tokens": read or tokens("cached_tokens", of=inner),
+        "cache_write_tokens": written,
+    }
+    details = _read(call, "token_details")
     return ModelCall(
         model=text("model"),
         served_as=text("served_as"),
         provider=text("provider"),
-        token_details=details if isinstance(details, dict) else {},
         input_tokens=sent,
         output_tokens=got,
-        total_tokens=tokens("total_tokens") if sent is None or got is None else sent + got,
-        cost=amount("cost"),
+        total_tokens=total,
+        token_details=details
+        if isinstance(details, dict)
+        else {k: n for k, n in cached.items() if n},
+        cost=_amount(call, "cost"),
     )
+
+
+def _read(call: Any, name: str) -> Any:
+    return call.get(name) if isinstance(call, Mapping) else getattr(call, name, None)
+
+
+def _amount(call: Any, *names: str) -> float | None:
+    values = (value for name in names if isinstance(value := _read(call, name), Real | Decimal))
+    return next((float(value) for value in values if 0 <= float(value) < math.inf), None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

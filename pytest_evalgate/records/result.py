@@ -292,6 +292,9 @@ class CaseChange:
     error: str | None = None
     refused: bool = False
     line: int | None = None
+    log: str | None = field(default=None, metadata=LATER)  # the end of what its task printed
+    # For a case that was asked for: each a label and a line, on its scores and model calls.
+    facts: Sequence[Sequence[str]] = field(default=(), metadata=LATER)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -364,7 +367,7 @@ class GateResult:
     recorded: bool = field(default=False, repr=False)
     expected_failure: bool = field(default=False, repr=False)
     # A smoke run, a shard or a few chosen cases. Its verdict is "invalid", as it proves nothing.
-    partial: Literal["smoke", "shard", "cases"] | None = field(default=None, repr=False)
+    partial: Literal["smoke", "shard", "cases", "added"] | None = field(default=None, repr=False)
     shard: Shard | None = field(default=None, repr=False)
     diagnosis: Diagnosis | None = field(default=None, repr=False)
     study: Study | None = field(default=None, repr=False)

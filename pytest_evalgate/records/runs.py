@@ -284,6 +284,15 @@ def trial_values(case: CaseRun, spec: MetricSpec, view: View = "as_worst") -> li
     return values
 
 
+def got_worse(before: CaseRun | None, after: CaseRun, specs: Sequence[MetricSpec]) -> bool:
+    """Whether it failed, or its mean fell on a gated measure of quality."""
+    for spec in (spec for spec in specs if before and not spec.advisory and spec.reads != "cost"):
+        old, new = (trial_values(side, spec) if side else [] for side in (before, after))
+        if old and new and (mean(new) - mean(old)) * spec.sign < -1e-9:
+            return True
+    return after.errored
+
+
 def applies(name: str, *sides: CaseRun | None) -> bool:
     """False when the metric said "does not apply" and never gave this case a score.
 

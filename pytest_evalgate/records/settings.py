@@ -338,15 +338,22 @@ def stored_settings(rules: Mapping[str, Any]) -> Settings:
     return merge_settings([("the result", {k: v for k, v in rules.items() if k in _FIELDS})])
 
 
-def check_metric_names(settings: Settings, known: Sequence[str]) -> None:
-    """A floor on a misspelt metric would guard nothing, in silence."""
+def check_metric_names(
+    settings: Settings, known: Sequence[str], with_keys: Sequence[str] = ()
+) -> None:
+    """A floor on a misspelt metric would guard nothing, in silence.
+
+    The functions in `with_keys` may yet turn out to return a dict.
+    """
+    starts = tuple(f"{name}." for name in with_keys)
     named: list[tuple[str, Any]] = [
         (key, getattr(settings, key)) for key in _those_with("names_metrics")
     ]
     named += [(f"control {control.name}", control.targets) for control in settings.controls]
     for where, names in named:
         for name in names if isinstance(names, Iterable) else ():
-            if name not in known:
+            whole = name.partition("[")[0] if where == "floors" and name.endswith("]") else name
+            if name not in known and whole not in known and not name.startswith(starts):
                 raise InputError(
                     f"{where} names {name!r}, which is no metric here. {suggest(name, known)}"
                 )

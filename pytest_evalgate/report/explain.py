@@ -75,6 +75,8 @@ def explained_case(
         facts += _produced(trial)
     for label, text in facts:
         yield from labelled(label, clip(" ".join(text.split()), _LONGEST_TEXT))
+    for index, line in enumerate((case.log or "").splitlines()):
+        yield from labelled("" if index else "Printed", line)
     for section in (*_scores(runs, arms), *_ranks(case.relevant, arms)):
         yield from (Line(), *section_lines(section))
 

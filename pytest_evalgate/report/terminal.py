@@ -48,6 +48,7 @@ from pytest_evalgate.text.words import count, duration, interval_title, money_te
 
 WORST_SHOWN = 3
 WORST_NAMED = 10
+LOG_LINES = 2
 TRACEBACK_LINES = 12
 ARMS_SHOWN = 5
 SECONDS_WORTH_TELLING = 10
@@ -138,12 +139,23 @@ def _refusals_matter(gate: GateResult) -> bool:
 
 def _worst(gate: GateResult) -> Iterator[Line]:
     cases = cases_to_show(gate)
+    if gate.partial == "cases":
+        yield from (line for case in gate.worst for line in _chosen(case))
+        return
     for index, case in enumerate(cases[:WORST_SHOWN]):
         scores = f"{case.metric} {number(case.before)} -> {number(case.after)}"
         yield from labelled("" if index else "Worst", f"{fit(case.id, 60)}  {scores}")
         yield from _case_details(case)
     if more := [fit(case.id, 40) for case in cases[WORST_SHOWN:WORST_NAMED]]:
         yield from labelled("", f"also {', '.join(more)}")
+
+
+def _chosen(case: CaseChange) -> Iterator[Line]:
+    yield from (Line(), *(replace(line, bold=True) for line in labelled("Case", case.id)))
+    for label, text in case.facts:
+        yield from labelled(label, text)
+    for index, line in enumerate((case.log or "").splitlines()):
+        yield Line(f"{'' if index else 'Printed':<{MARGIN}}{one_line(line)}")
 
 
 def _case_details(case: CaseChange) -> Iterator[Line]:
@@ -157,6 +169,8 @@ def _case_details(case: CaseChange) -> Iterator[Line]:
             )
     if case.error:
         yield indented(f"  failed {fit(case.error, room)}")
+    for line in (case.log or "").strip().splitlines()[-LOG_LINES:]:
+        yield indented(f"  log    {fit(line, room)}")
     if case.reason:
         lead = " " * MARGIN + "  why    "
         yield from map(Line, wrap(fit(case.reason, 3 * room), lead, " " * len(lead)))

@@ -10,7 +10,7 @@ from pytest_evalgate.llm.reply import Reply
 from pytest_evalgate.llm.running import RunningCall, as_part_of
 from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.control import Hook, Intervention
-from pytest_evalgate.records.cost import CANDIDATE, ModelCall
+from pytest_evalgate.records.cost import CANDIDATE
 from pytest_evalgate.records.errors import RunStopped, WiringError
 from pytest_evalgate.threads import in_daemon_thread, result_of
 
@@ -110,10 +110,13 @@ class Arm:
         except RunStopped as stop:
             self._trace.stopped = stop
             raise
-        usage = ModelCall(
-            model=reply.model, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens
-        ).usage
-        return Output(reply.text, tool_calls=reply.tool_calls, refusal=reply.refusal, usage=usage)
+        return Output(
+            reply.text,
+            tool_calls=reply.tool_calls,
+            refusal=reply.refusal,
+            usage=reply.as_call("task", reply.model).usage,
+            meta={"reasoning_content": reply.reasoning_content} if reply.reasoning_content else {},
+        )
 
     async def achat(
         self, messages: Messages, *, model: str | None = None, **parameters: Any

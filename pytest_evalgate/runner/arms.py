@@ -1,23 +1,25 @@
 """Runs an arm: calls the task on its cases, in stages where it may stop early, and scores them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from pytest_evalgate.gate.errors import task_errors
 from pytest_evalgate.llm.meter import BudgetSpent, Meter
-from pytest_evalgate.llm.running import RunningCall, as_part_of
+from pytest_evalgate.llm.running import LONGEST_LOG, RunningCall, as_part_of
 from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.codec import to_jsonable
 from pytest_evalgate.records.cost import CANDIDATE
-from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
+from pytest_evalgate.records.metric import ANSWER_RATE, Metric, MetricSpec
 from pytest_evalgate.records.runs import (
     ArmRun,
     CaseRun,
     FollowUp,
     GateRuns,
+    got_worse,
     in_order,
     with_follow_up,
 )
@@ -25,7 +27,7 @@ from pytest_evalgate.runner.arm import ArmSpec, Trace
 from pytest_evalgate.runner.batch import NOT_RUN, SKIPPED_BY_BUDGET, Batch, Steps
 from pytest_evalgate.runner.context import RunContext
 from pytest_evalgate.runner.score import Scored, score, with_slice_tags
-from pytest_evalgate.runner.task import TaskCall, TaskCalls
+from pytest_evalgate.runner.task import WAS_LEFT_OUT, TaskCall, TaskCalls
 
 # With an executor and no `concurrency`, this many calls wait in its queue.
 SUBMITTED_AT_ONCE = 256
@@ -47,8 +49,12 @@ def run_candidate(
     def run_stage(stage: Sequence[Case], so_far: Scored | None) -> Steps[Scored]:
         spec = ArmSpec(config=settings.config, calls_before=len(so_far.calls) if so_far else 0)
         made = yield from produce(context, spec, repeated(stage, settings.first_repeats))
-        own = replace(context, answer_rate=_answer_rate(context, made, so_far))
-        scored = yield from score(own, CANDIDATE, made)
+        left_out = {c.case.id for c in made.calls if c.error == WAS_LEFT_OUT and not c.repeat}
+        made = made._replace(calls=[call for call in made.calls if call.case.id not in left_out])
+        metrics = so_far.metrics if so_far else context.metrics
+        own = replace(context, metrics=metrics, answer_rate=_answer_rate(context, made, so_far))
+        unscored = {m.name for m in metrics if not (m.builtin or has_scored(so_far, m.name))}
+        scored = replace((yield from score(own, CANDIDATE, made, unscored)), left_out=[*left_out])
         return (yield from with_slice_tags(context, scored)) if settings.slices else scored
 
     with context.meter.timing(CANDIDATE):
@@ -75,8 +81,29 @@ def run_follow_up(
     return with_follow_up(runs, request, _fully_scored(scored)), scored.spent
 
 
+def with_logs(context: RunContext, runs: GateRuns) -> GateRuns:
+    """For the cases that got worse or were asked for: what their worst run printed."""
+    flags, run = context.job.flags, runs.candidate
+    recorded = {case.id: case for case in runs.baseline.cases} if runs.baseline else {}
+
+    def logged(case: CaseRun) -> CaseRun:
+        said, before = context.transcript.said.get(case.id), recorded.get(case.id)
+        if not (said and (flags.cases or flags.failed or got_worse(before, case, run.metrics))):
+            return case
+        each = (replace(case, trials=[trial]) for trial in case.trials)
+        worst = next((n for n, one in enumerate(each) if got_worse(before, one, run.metrics)), 0)
+        return replace(case, log=context.redact(said.get(worst, ""))[-LONGEST_LOG:] or None)
+
+    return replace(runs, candidate=replace(run, cases=list(map(logged, run.cases))))
+
+
 def repeated(cases: Sequence[Case], repeats: int) -> Wanted:
     return [(case, repeat) for case in cases for repeat in range(repeats)]
+
+
+def has_scored(so_far: Scored | None, name: str) -> bool:
+    cases = so_far.run.cases if so_far else ()
+    return any(trial.scores.get(name) is not None for case in cases for trial in case.trials)
 
 
 def _answer_rate(context: RunContext, made: TaskCalls, so_far: Scored | None) -> MetricSpec | None:
@@ -129,8 +156,32 @@ def in_stages(
 
 def _joined(first: Scored, more: Scored) -> Scored:
     tracebacks = {**more.run.tracebacks, **first.run.tracebacks}
-    run = replace(more.run, cases=[*first.run.cases, *more.run.cases], tracebacks=tracebacks)
-    return replace(more, run=run, calls=[*first.calls, *more.calls], miswired=False)
+    earlier = first.run.cases
+    if more.run.metrics != first.run.metrics:
+        earlier = [_with_keys(case, more.metrics) for case in earlier]
+    return replace(
+        more,
+        run=replace(more.run, cases=[*earlier, *more.run.cases], tracebacks=tracebacks),
+        calls=[*first.calls, *more.calls],
+        left_out=[*first.left_out, *more.left_out],
+        miswired=False,
+    )
+
+
+def _with_keys(case: CaseRun, metrics: Sequence[Metric]) -> CaseRun:
+    """What a function said before it first returned a dict holds for each of its keys."""
+    parts = defaultdict(list)
+    for part in (metric for metric in metrics if metric.key):
+        parts[part.name.removesuffix(f".{part.key}")].append(part.name)
+
+    def spread(said: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for old, value in said.items() for name in parts.get(old, [old])}
+
+    trials = [
+        replace(trial, scores=spread(trial.scores), metric_errors=spread(trial.metric_errors))
+        for trial in case.trials
+    ]
+    return replace(case, trials=trials)
 
 
 def produce(context: RunContext, spec: ArmSpec, wanted: Wanted) -> Steps[TaskCalls]:
@@ -205,6 +256,7 @@ def _batch(
         timeout=None if executor else settings.timeout,
         retries=settings.retries,
         allowed_errors=context.allowed_errors,
+        raises=context.job.flags.pdb and not context.job.of_tests,
         on_success=arrived,
     )
 

@@ -51,6 +51,7 @@ class Batch:
     timeout: float | None = None
     retries: int = 0
     allowed_errors: int = 0  # an outage ends the batch early only once it is past these
+    raises: bool = False  # the first error ends the gate, and goes on to pytest's debugger
     on_success: Callable[[Any], None] | None = None  # is shown each value as it arrives
 
     @property
@@ -111,7 +112,7 @@ class Progress:
         self.waiting = iter(range(len(batch.calls)))
         self.stopped_by: BaseException | None = None
         self._results = [NOT_RUN] * len(batch.calls)
-        self._fatal = FATAL + fatal
+        self._fatal = FATAL + fatal + (Exception,) * batch.raises
         self._traceback: str | None = None
         self._traceback_index = len(batch.calls)
         self._errors = 0

@@ -12,7 +12,7 @@ from pytest_evalgate.baseline.file import baseline_name
 from pytest_evalgate.gate.order import Groups, seeded_groups, stages
 from pytest_evalgate.llm.clients import ModelClients
 from pytest_evalgate.llm.meter import Meter
-from pytest_evalgate.llm.running import RunningCall
+from pytest_evalgate.llm.running import RunningCall, Transcript
 from pytest_evalgate.records.case import Case, CaseSet, Output
 from pytest_evalgate.records.cost import CANDIDATE
 from pytest_evalgate.records.errors import InputError, suggest
@@ -24,6 +24,8 @@ from pytest_evalgate.runner.arm import ArmSpec
 from pytest_evalgate.runner.journal import Journal
 from pytest_evalgate.runner.task import Task, TaskCall
 from pytest_evalgate.text.sanitize import Redact
+
+Befores = Mapping[str, Sequence[Output]]  # by case id, one for each repeat
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -136,6 +138,9 @@ class RunContext:
     refusal_detector: Metric | None  # None for the built-in one
     calls_for_answer: Set[str] = frozenset()  # ids of the cases on which a refusal counts
     answer_rate: MetricSpec | None = None
+    # For relative metrics, by "baseline", "base" and "anchor".
+    befores: Mapping[str, Befores] = field(default_factory=dict)
+    transcript: Transcript = field(default_factory=Transcript)
     clients: ModelClients
     journal: Journal
     redact: Redact
@@ -169,6 +174,7 @@ class RunContext:
         return [[own[i] for i in stage if i in own] for stage in stages(self.groups)]
 
     def close(self) -> None:
+        self.transcript.stop()
         self.watcher.close()
         self.journal.close()
         self.clients.close()
@@ -186,7 +192,13 @@ def listed_metrics(settings: Settings) -> list[Metric]:
     _refuse_twins(
         [CANDIDATE, *(c.name for c in settings.controls), *settings.configs], "arms", "or drop one"
     )
-    check_metric_names(settings, names + rate)
+    check_metric_names(settings, names + rate, [m.name for m in listed if not m.builtin])
+    if settings.store_outputs == "none":
+        for name in (found.name for found in listed if found.spec.relative):
+            raise InputError(
+                f'{name} compares with the baseline\'s outputs, and store_outputs="none" keeps '
+                "none. Leave out one of the two."
+            )
     _check_variant_names(settings)
     return [replace(found, spec=settings.with_advisory(found.spec)) for found in listed]
 

@@ -120,8 +120,8 @@ def _why_not_applied(control: Control, task: Task, used: Sequence[Hook]) -> str:
     if any(hook in WATCHED_HOOKS for hook in control.hooks):
         needs = " and ".join(filter(None, (hook.needs for hook in control.hooks.values())))
         return (
-            f"It takes a case with {needs}, and there was none. Leave `watch` on, start an app "
-            "in another process with evalgate_proxy, or use another control."
+            f"It takes a case with {needs}, and there was none. Use another control, or if no call "
+            "was seen, leave `watch` on and start an app in another process with evalgate_proxy."
         )
     if needs := " or ".join(filter(None, (control.hooks[hook].needs for hook in used))):
         return f"No case that goes through the arm has {needs}. Add that, or use another control."

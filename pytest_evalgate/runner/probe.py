@@ -29,6 +29,8 @@ def probe(
 ) -> Steps[tuple[bool, BudgetSpent | None]]:
     constant = constant_value([candidate.run], metric.name)
     assert constant is not None
+    if metric.spec.relative and _nothing_differs(context, candidate):
+        return True, None  # a tie is then right, whatever the metric
     measured = {case.id for case in candidate.run.cases if own_values(case, metric.name)}
     scored = [
         Scorable(c.case, c.output) for c in candidate.calls if c.output and c.case.id in measured
@@ -49,6 +51,15 @@ def probe(
             if moved or spent:
                 break
     return moved, spent
+
+
+def _nothing_differs(context: RunContext, candidate: Scored) -> bool:
+    return all(
+        call.output.text in [before.text for before in befores.get(call.case.id, [call.output])]
+        for befores in context.befores.values()
+        for call in candidate.calls
+        if call.output
+    )
 
 
 def _scored_otherwise(baseline: ArmRun | None, name: str, constant: float) -> dict[str, Output]:

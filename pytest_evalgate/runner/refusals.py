@@ -32,7 +32,9 @@ def own_detector(settings: Settings, clients: ModelClients) -> Metric | None:
 def answer_rate_spec(detector: Metric | None) -> MetricSpec:
     """Its fingerprint names the detector, since another one would count differently."""
     name, version = (detector.name, detector.spec.fingerprint) if detector else ("built-in", None)
-    return make_spec(ANSWER_RATE, settings={"detector": name, "version": version})
+    return make_spec(
+        ANSWER_RATE, settings={"detector": name, "version": version}, revision=int(not detector)
+    )
 
 
 def detect_refusals(

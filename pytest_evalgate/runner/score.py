@@ -1,19 +1,43 @@
 """Outputs in, scores out."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import groupby, product
 from typing import Any
 
 from pytest_evalgate.llm.meter import BudgetSpent
-from pytest_evalgate.records.case import Case, Output, acceptable_answers, is_bare_text, supplied
+from pytest_evalgate.records.case import (
+    OUTPUT_LISTS,
+    Case,
+    Output,
+    acceptable_answers,
+    is_bare_text,
+    supplied,
+)
 from pytest_evalgate.records.codec import as_text, to_jsonable
 from pytest_evalgate.records.cost import CANDIDATE, reported_calls
-from pytest_evalgate.records.metric import ANSWER_RATE, Metric, RuledScore, Score, metric
+from pytest_evalgate.records.metric import (
+    ANSWER_RATE,
+    LabelScore,
+    Metric,
+    MetricSpec,
+    RuledScore,
+    Score,
+    metric,
+)
 from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
 from pytest_evalgate.runner.batch import SKIPPED_BY_BUDGET, CallResult, Steps
 from pytest_evalgate.runner.context import RunContext
-from pytest_evalgate.runner.measure import Scorable, checked_value, measure
+from pytest_evalgate.runner.measure import (
+    Scorable,
+    by_keys,
+    check_keys,
+    checked_value,
+    entries,
+    measure,
+)
 from pytest_evalgate.runner.refusals import detect_refusals
 from pytest_evalgate.runner.task import TaskCall, TaskCalls
 from pytest_evalgate.text.sanitize import Redact
@@ -29,28 +53,45 @@ class Scored:
 
     run: ArmRun
     calls: Sequence[TaskCall]  # as the task returned them; `run` holds a copy to store
+    metrics: Sequence[Metric]  # with one for each key of a function that returns a dict
     spent: BudgetSpent | None  # if the budget cut them short
+    left_out: Sequence[str] = ()  # ids of the cases that the task says to take as absent
     looks: int = 0  # how often it was tested before its last case
     stopped_early: bool = False
     miswired: bool = False  # every output, or a gated metric on every one, had a fault of form
 
 
-def score(context: RunContext, arm: str, made: TaskCalls) -> Steps[Scored]:
+def score(
+    context: RunContext, arm: str, made: TaskCalls, unscored: Set[str] = frozenset()
+) -> Steps[Scored]:
+    """A function in `unscored` has given no score yet, and may turn out to return a dict."""
     outputs = [Scorable(call.case, call.output, call.repeat) for call in made.calls if call.output]
     refusals, _, refusals_spent = yield from detect_refusals(context, arm, outputs)
     tracebacks, spent = {"": made.traceback}, made.spent or refusals_spent
-    columns = []  # for each metric, a result for each output
-    for scorer in context.metrics:
+    metrics, columns = [], []  # for each metric, a result for each output
+    for parts in _by_function(context.metrics):
+        scorer = replace(parts[0], key=None, spec=_spec_of_function(parts[0]))
         rulings = _rulings(context, scorer, outputs, refusals)
         asked = [one for index, one in enumerate(outputs) if index not in rulings]
         measured = yield from measure(context, arm, scorer, asked)
-        tracebacks[scorer.name], spent = measured.traceback, spent or measured.spent
-        results = iter(measured.results)
-        columns.append([rulings.get(index) or next(results) for index in range(len(outputs))])
+        if not parts[0].key and scorer.name in unscored:
+            parts = by_keys(scorer, measured.results, context.settings)
+        if parts[0].key:
+            check_keys(parts, asked, measured.results)
+        tracebacks[parts[0].name], spent = measured.traceback, spent or measured.spent
+        for part in parts:
+            results = iter(entries(measured.results, part.key))
+            columns.append([rulings.get(index) or next(results) for index in range(len(outputs))])
+        metrics += parts
+    context = replace(context, metrics=metrics) if metrics != context.metrics else context
+    others, others_spent = yield from _against_others(context, arm, outputs)
+    spent = spent or others_spent
     rows = zip(refusals, *columns, strict=True)
     trials: defaultdict[str, list[Trial]] = defaultdict(list)
     for call in made.calls:
-        trials[call.case.id].append(_trial(context, call, next(rows) if call.output else ()))
+        trial = _trial(context, call, next(rows) if call.output else ())
+        against = others.get((call.case.id, call.repeat)) if others else None
+        trials[call.case.id].append(replace(trial, against=against) if against else trial)
     cases = {call.case.id: call.case for call in made.calls}
     run = ArmRun(
         metrics=[m.spec for m in context.metrics] + list(filter(None, [context.answer_rate])),
@@ -62,7 +103,38 @@ def score(context: RunContext, arm: str, made: TaskCalls) -> Steps[Scored]:
         column and all(r.miswired or isinstance(r.value, (str, list, dict)) for r in column)
         for column in gated
     )
-    return Scored(run=run, calls=made.calls, spent=spent, miswired=miswired)
+    return Scored(run=run, calls=made.calls, metrics=metrics, spent=spent, miswired=miswired)
+
+
+def _by_function(metrics: Sequence[Metric]) -> Iterator[list[Metric]]:
+    """The metrics that one call gives."""
+    for _, parts in groupby(metrics, lambda m: _spec_of_function(m).name):
+        yield list(parts)
+
+
+def _spec_of_function(part: Metric) -> MetricSpec:
+    return (
+        replace(part.spec, name=part.name.removesuffix(f".{part.key}")) if part.key else part.spec
+    )
+
+
+def _against_others(
+    context: RunContext, arm: str, outputs: Sequence[Scorable]
+) -> Steps[tuple[dict[tuple[str, int], dict[str, dict[str, float | None]]], BudgetSpent | None]]:
+    """By case and repeat, `Trial.against`. Only a result file can be recorded, and needs "self"."""
+    found: dict[tuple[str, int], dict[str, dict[str, float | None]]] = {}
+    references, spent = [name for name in context.befores if name != "baseline"], None
+    references += ["self"] * bool(context.befores and context.job.flags.outputs)
+    relative = [scorer for scorer in context.metrics if scorer.spec.relative and arm == CANDIDATE]
+    for reference, scorer in product(references, relative):
+        results, _, cut = yield from measure(context, arm, scorer, outputs, reference)
+        spent = spent or cut
+        for one, result in zip(outputs, results, strict=True):
+            own = found.setdefault((one.case.id, one.repeat), {}).setdefault(reference, {})
+            if result.error is None and result is not SKIPPED_BY_BUDGET:
+                with suppress(ValueError):
+                    own[scorer.name] = checked_value(result.value, scorer.spec)
+    return found, spent
 
 
 def _rulings(
@@ -91,7 +163,7 @@ def _trial(context: RunContext, call: TaskCall, row: Sequence[CallResult]) -> Tr
     said = [(scorer.spec, result) for scorer, result in zip(context.metrics, results, strict=True)]
     if rate and due and refusal is not SKIPPED_BY_BUDGET:
         said.append((rate, CallResult(not refusal.value, refusal.error)))
-    scores, errors, reasons, ruled = {}, {}, {}, []
+    scores, errors, reasons, ruled, labels = {}, {}, {}, [], {}
     for spec, result in said:
         if result is SKIPPED_BY_BUDGET:
             continue
@@ -106,6 +178,8 @@ def _trial(context: RunContext, call: TaskCall, row: Sequence[CallResult]) -> Tr
             reasons[spec.name] = redact(str(value.reason))
         if isinstance(value, RuledScore):
             ruled.append(spec.name)
+        elif isinstance(value, LabelScore):
+            labels[spec.name] = redact([value.expected, value.predicted])
     output = context.watcher.stored(call.output) if call.output.calls else call.output
     priced = output.usage and any(is_priced(scorer) for scorer in context.metrics)
     return Trial(
@@ -116,6 +190,7 @@ def _trial(context: RunContext, call: TaskCall, row: Sequence[CallResult]) -> Tr
         metric_errors=errors,
         reasons=reasons,
         ruled=tuple(ruled),
+        labels=labels,
         ranks=_ranks(call.case, call.output),
     )
 
@@ -137,7 +212,7 @@ def _storable(output: Output, redact: Redact) -> Output:
     if is_bare_text(output) and redact(output.text) == output.text:
         return output
     changes = {}
-    for name in ("text", "raw_text", "contexts", "tool_calls", "usage", "meta", "refusal"):
+    for name in ("text", "raw_text", *OUTPUT_LISTS, "usage", "meta", "refusal"):
         value = getattr(output, name)
         if value is not None and supplied(value):
             stored = redact(to_jsonable(value))
@@ -151,14 +226,14 @@ def _case_run(context: RunContext, case: Case, trials: Sequence[Trial]) -> CaseR
     return CaseRun(
         id=case.id,
         hash=context.hashes[case.id],
-        group=case.group,
+        group=case.group and redact(case.group),
         calls_for_answer=case.id in context.calls_for_answer,
         must_pass=case.must_pass,
         question=clip(redact(as_text(case.input)), LONGEST_QUESTION),
         expected=[redact(as_text(answer)) for answer in acceptable_answers(case)],
         evidence=redact(case.evidence) if case.evidence else (),
         relevant=case.relevant,
-        tags=case.tags,
+        tags=redact(case.tags) if case.tags else case.tags,
         line=context.case_set.lines.get(case.id),
         trials=trials,
     )

@@ -29,6 +29,7 @@ from pytest_evalgate.runner.batch import (
     failure_of,
     is_async,
 )
+from pytest_evalgate.text.words import without_reasoning
 from pytest_evalgate.threads import in_daemon_thread, result_of
 
 _SDKS = ("openai.", "anthropic.", "google.genai", "langchain", "llama_index", "litellm", "ollama.")
@@ -190,20 +191,30 @@ def _finished(case: Case, call: RunningCall, trace: Trace, value: Any, started: 
         fix = "Return a str, such as its text or json.dumps(value), or an Output"
         error = f"TypeError: the task returned {kind}. {fix}"
         return TaskCall(case, call.repeat, None, error, trace, miswired=True)
+    if fault := _unstorable(value):
+        return TaskCall(case, call.repeat, None, f"TypeError: {fault}", trace, miswired=True)
     # A task may hand on the usage of a call that the meter has seen.
     others = [usage for usage in listed_calls(value.usage) if usage not in seen]
-    text = "" if value.text is None and value.refusal else value.text
-    answer = text and without_reasoning(text)
     output = replace(
-        value,
-        text=answer,
-        raw_text=value.raw_text if answer == text else text,
+        as_answer(value),
         usage=[*seen, *others] if seen else value.usage,
         latency=seconds if value.latency is None else value.latency,
     )
     return TaskCall(
         case, call.repeat, output, None, trace, reported_calls(others), False, call.model_calls
     )
+
+
+def _unstorable(output: Output) -> str | None:
+    """Found now, it costs one case, and not the whole result."""
+    for name in ("meta", "tool_calls", "usage"):
+        try:
+            to_jsonable(getattr(output, name))
+        except Exception as error:  # a user's object may raise anything, or hold itself
+            return (
+                f"Output.{name} can't be stored as JSON ({type(error).__name__}). Give plain data"
+            )
+    return None
 
 
 def _is_data(value: Any) -> bool:
@@ -213,11 +224,12 @@ def _is_data(value: Any) -> bool:
     return not any(kind.__module__.startswith(_SDKS) for kind in type(value).__mro__)
 
 
-def without_reasoning(text: str) -> str:
-    """Cut at the closing tag: a chat template may have written the opening one."""
-    if "</think>" in text:
-        return text.rpartition("</think>")[2].lstrip()
-    return "" if text.lstrip().startswith("<think>") else text
+def as_answer(output: Output) -> Output:
+    """With any reasoning moved from `text` to `raw_text`."""
+    text = "" if output.text is None and output.refusal else output.text
+    answer = text and without_reasoning(text)
+    raw = output.raw_text if answer == text else text
+    return output if answer == output.text else replace(output, text=answer, raw_text=raw)
 
 
 def _in_worker(

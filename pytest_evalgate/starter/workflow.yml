@@ -2,6 +2,7 @@ name: evalgate
 
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main] # a pull request can read the cache that a run on main has saved
   schedule:
@@ -27,7 +28,9 @@ jobs:
       run:
         working-directory: "@FOLDER@"
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
+        with:
+          fetch-depth: 2 # with the commit that this one was merged with, should the base move on
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
@@ -37,7 +40,7 @@ jobs:
       - name: Fetch the base branch, whose baselines the gates must also meet
         if: github.base_ref
         run: git fetch --no-tags --depth=1 origin "+refs/heads/$GITHUB_BASE_REF:refs/remotes/origin/$GITHUB_BASE_REF"
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v6
         id: cache
         with:
           path: ${{ env.CACHE_FOLDER }}
@@ -53,7 +56,8 @@ jobs:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY || 'placeholder' }}
           NO_SECRETS: ${{ github.secret_source != 'Actions' }}
         run: |
-          options=(--evalgate --evalgate-comment)
+          options=(--evalgate)
+          if [ "$GITHUB_EVENT_NAME" = pull_request ]; then options+=(--evalgate-comment); fi
           if [ "$GITHUB_EVENT_NAME" = schedule ]; then
             options+=(--evalgate-live)
           elif [ "$NO_SECRETS" = true ] && [ "$OPENAI_API_KEY" = placeholder ]; then
@@ -63,13 +67,14 @@ jobs:
           python -m pytest evals "${options[@]}" \
             --evalgate-html="$RUNNER_TEMP/evalgate/report.html" \
             --evalgate-json="$RUNNER_TEMP/evalgate/result.json"
-      - uses: actions/cache/save@v4 # also after a red run: a re-run gets the same replies, for nothing
+      - uses: actions/cache/save@v6 # also after a red run: a re-run gets the same replies, for nothing
         if: always() && steps.cache.outcome == 'success' && hashFiles(format('{0}/**', env.CACHE_FOLDER)) != ''
         with:
           path: ${{ env.CACHE_FOLDER }}
           key: ${{ steps.cache.outputs.cache-primary-key }}
-      - uses: actions/upload-artifact@v4
-        if: ${{ !cancelled() }}
+      - uses: actions/upload-artifact@v7
+        # Enterprise Server does not run this action.
+        if: ${{ !cancelled() && (github.server_url == 'https://github.com' || endsWith(github.server_url, '.ghe.com')) }}
         with:
           name: evalgate
           path: ${{ runner.temp }}/evalgate

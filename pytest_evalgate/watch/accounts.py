@@ -193,8 +193,9 @@ class Accounts:
         if self._strays:
             what = f"{count(self._strays, 'model call')} could not be tied to a running case"
             advice = (
-                "Such a call is in no metric, and is never replayed. It comes from a thread or a "
-                "worker that the case did not start through a ThreadPoolExecutor or asyncio."
+                "Such a call is in no metric, and is never replayed. It comes after its case, "
+                "from a thread that no ThreadPoolExecutor or asyncio started, or through a proxy "
+                "that the test does not take as a fixture."
             )
             yield Finding.of("warning", Kind.UNTIED_CALLS, what, advice)
         if self._watched and not self.counts:
@@ -203,13 +204,16 @@ class Accounts:
             yield Finding.of("note", Kind.CALLS_NOT_COUNTED, what, advice)
         if self.replaying and not (self._watched or any(self.replaying.asked.values())):
             advice = "Start an app in another process with evalgate_proxy."
-            if not context.journal.recalled and context.cases:
+            if context.cases and not context.journal.recalled:
                 what = "no call to a model was seen, so there is nothing to replay"
                 yield Finding.of("warning", Kind.NOT_REPLAYED, what, advice)
-        if self._read_contexts and any(
-            m.prepare and m.spec.reads != "cost" for m in context.metrics
-        ):
+        if self._read_contexts and any(_may_read_contexts(m) for m in context.metrics):
             yield READ_FROM_CALLS
+
+
+def _may_read_contexts(metric: Metric) -> bool:
+    needs = getattr(getattr(metric.prepare, "question", None), "needs", ["contexts"])
+    return metric.prepare is not None and metric.spec.reads != "cost" and "contexts" in needs
 
 
 def _reports_usage(made: TaskCall) -> bool:

@@ -12,7 +12,10 @@ from pytest_evalgate.llm.cache import Cache
 from pytest_evalgate.records.codec import digest
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.text.sanitize import redactor
+from pytest_evalgate.watch.differences import CLOCK, RANDOM_ID
 from pytest_evalgate.watch.requests import ROOT, each_text, identity
+
+NAMED_MASKS = {"<clock>": CLOCK, "<id>": RANDOM_ID}
 
 
 class Library:
@@ -68,6 +71,6 @@ def _copy(gate: str, root: Path, masks: Sequence[str], reads_cache: bool, proces
 
 def _compiled(mask: str) -> re.Pattern[str]:
     try:
-        return re.compile(mask)
+        return re.compile(NAMED_MASKS.get(mask, mask))
     except re.error as error:
         raise InputError(f"replay: the mask {mask!r} is no regular expression: {error}.") from None

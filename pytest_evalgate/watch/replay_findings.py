@@ -1,5 +1,6 @@
 """What a gate under `replay` has to tell: what it replayed, what was new, and what can't be."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.runner.context import Flags
 from pytest_evalgate.text.words import count
 from pytest_evalgate.watch.differences import Difference, request_difference
+from pytest_evalgate.watch.library import NAMED_MASKS
 from pytest_evalgate.watch.replaying import Replaying, maker_of, repeat_of
 from pytest_evalgate.watch.tap import APP, Exchange
 
@@ -23,8 +25,8 @@ class _New(NamedTuple):
     difference: Difference | None  # from the recorded request in its place
 
     def __str__(self) -> str:
-        what = self.difference.text if self.difference else "is not recorded"
-        return f"call {self.number} of {self.case}{':' if self.difference else ''} {what}"
+        differs = f", which differs in {self.difference.text}" if self.difference else ""
+        return f"call {self.number} of {self.case}{differs}"
 
 
 def replay_findings(replaying: Replaying, flags: Flags) -> Iterator[Finding]:
@@ -87,7 +89,7 @@ def _without_key(replaying: Replaying, failed: Sequence[tuple[str, Exchange]]) -
     if first["key"] is None:
         advice = f"An embedding for {case} is not in the cache folder, which alone holds them."
     else:
-        advice = f"The first: {_as_new(replaying, case, first)}."
+        advice = f"The first was {_as_new(replaying, case, first)}."
     yield Finding.of("invalid", Kind.NEEDS_KEY, what, f"{advice} Run the gate with a key.")
 
 
@@ -131,6 +133,7 @@ def _never_matching(new: Sequence[_New]) -> Iterator[Finding]:
             what = f"a request seems to hold {_VOLATILE[kind]}, and then never matches its reply"
             fix = "Sort them."
             if mask := one.difference.mask:
-                fix = f'To pass over it, record with replay={{"mask": [r"{mask}"]}}.'
-            yield Finding.of("warning", Kind.NEVER_MATCHES, what, f"In {one}. {fix}")
+                names = [name for name, pattern in NAMED_MASKS.items() if pattern in mask]
+                fix = f"To pass over it, record with replay={json.dumps({'mask': names})}."
+            yield Finding.of("warning", Kind.NEVER_MATCHES, what, f"See {one}. {fix}")
             return

@@ -58,6 +58,8 @@ class Replaying:
         self.damage: list[Finding] = []
         self.recorded: ByCase = {}
         self._of_branch: ByCase = {}
+        # --evalgate-add leaves the other cases' replies as they are, on both sides of a conflict.
+        self._others = from_lines(_lines_on_disk(self.path)).cases if job.flags.add else {}
         if job.flags.use_cache:
             own = _lines_on_disk(self.path)
             theirs = own if self.base is None else _lines_on(self.base, self.path, job.root)
@@ -71,11 +73,12 @@ class Replaying:
 
     def _read(self, lines: Sequence[str], path: Path) -> ByCase:
         cases, damage = from_lines(lines, path=path)
-        if damage:
+        if damage and not (damage.conflict and self._job.flags.add):
             what = "has merge-conflict markers" if damage.conflict else "is damaged"
             advice = (
                 "Its intact cases are replayed, and the model is asked for the rest. "
-                "pytest --evalgate-update writes it again, and pays only for those."
+                f"pytest --evalgate-{'add' if damage.conflict else 'update'} writes it again, "
+                "and pays only for those."
             )
             where = f"{shown(path)}:{damage.line} {what}"
             self.damage.append(Finding.of("warning", Kind.REPLIES_DAMAGED, where, advice))
@@ -130,8 +133,9 @@ class Replaying:
 
     def lines(self, run: ArmRun) -> list[str]:
         """Without further tries, which no baseline holds."""
-        cases = {}
+        cases = dict(self._others)
         for case in run.cases:
+            cases.pop(case.id, None)
             kept: dict[str, Exchange] = {}
             for exchange in self.asked[case.id]:
                 whole = exchange["key"] and ("body" in exchange or "reply" in exchange)

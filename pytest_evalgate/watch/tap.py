@@ -53,26 +53,39 @@ class Tape:
 class Tap:
     untied: list[Tape] = field(default_factory=list)  # the last takes what belongs to no case
     behind_proxy: Tape | None = None  # of the one running case
-    proxy_ports: set[int] = field(default_factory=set)
+    fronts_app: bool = False  # that case reaches its app over the network
+    proxy_ports: dict[int, int | None] = field(default_factory=dict)  # each with its upstream's
+    _own: set[bytes] = field(default_factory=set)  # the judge's requests, on their way to a proxy
 
     def wants(self, url: str) -> bool:
         from pytest_evalgate.watch.apis import may_be_model_call
 
-        return not OWN_REQUEST.get() and may_be_model_call(url)
+        return (bool(self.proxy_ports) or not OWN_REQUEST.get()) and may_be_model_call(url)
 
     def begin(self, request: "Request") -> "Flight | None":
         from pytest_evalgate.watch.flight import take_off
-        from pytest_evalgate.watch.requests import is_loopback
 
         tape = self.behind_proxy if request.proxied else cast(Tape | None, CURRENT.get())
-        if self.proxy_ports and not request.proxied and is_loopback(request.url):
-            # The proxy will see it. Or else it goes to the app, which may well speak a model's API.
-            to_the_app = tape is not None and tape is self.behind_proxy
-            if to_the_app or urlsplit(request.url).port in self.proxy_ports:
-                return None
+        if (OWN_REQUEST.get() or self.proxy_ports) and self._passes(request, tape):
+            return None
         if tape is None or not tape.open:
             tape = next(reversed(self.untied), None)
         return take_off(tape, request) if tape else None
+
+    def _passes(self, request: "Request", tape: Tape | None) -> bool:
+        """Whether it is counted elsewhere, or is no call of a model after all."""
+        from pytest_evalgate.watch.requests import is_loopback
+
+        if request.proxied:
+            return request.body in self._own
+        port = urlsplit(request.url).port if is_loopback(request.url) else None
+        if OWN_REQUEST.get():
+            self._own.update([request.body] * (port in self.proxy_ports))
+            return True
+        # The app may well speak a model's API itself, and its answers must never be replayed.
+        to_the_app = self.fronts_app and tape is not None and tape.script.by == APP
+        to_a_model = port is None or port in self.proxy_ports.values()
+        return port in self.proxy_ports or (to_the_app and not to_a_model)
 
 
 TAP = Tap()  # one for the process, as the clients that it is attached to are
@@ -88,8 +101,8 @@ def proxies() -> Iterator[Callable[[str], str]]:
     def start(upstream: str) -> str:
         if upstream not in urls:
             proxy = running.enter_context(closing(Proxy(upstream, TAP)))
-            TAP.proxy_ports.add(proxy.port)
-            running.callback(TAP.proxy_ports.discard, proxy.port)
+            TAP.proxy_ports[proxy.port] = urlsplit(upstream).port
+            running.callback(TAP.proxy_ports.pop, proxy.port)
             urls[upstream] = proxy.url
         return urls[upstream]
 

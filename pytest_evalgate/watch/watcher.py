@@ -66,6 +66,14 @@ class GateWatcher(Watcher):
     def attach(self, context: RunContext) -> RunContext:
         self._context, settings = context, context.settings
         self._exits.enter_context(attached(TAP))
+        TAP.fronts_app = self._proxied
+        self._exits.callback(setattr, TAP, "fronts_app", False)
+        # A proxy that the test got in another way serves as well, if one case runs at a time.
+        self._proxied |= (
+            bool(TAP.proxy_ports) and settings.concurrency == 1 and not settings.executor
+        )
+        if self._proxied:
+            context = replace(context, metrics=[replace(m, threads=1) for m in context.metrics])
         if TAP.untied and TAP.untied[-1].script.library:  # from its fixtures
             self._untied = TAP.untied[-1]
         else:
@@ -78,7 +86,7 @@ class GateWatcher(Watcher):
 
     def held_to(self, baseline: ArmRun | None) -> None:
         # So that an upgrade changes no verdict.
-        self._counts = baseline is None or bool(baseline.prompts)
+        self._counts = bool(baseline.prompts) if baseline else self._counts
         if self._accounts:
             self._accounts.counts = self._counts
 
@@ -108,7 +116,7 @@ class GateWatcher(Watcher):
         script = Script(by.case, f"metric {name}")
         if self._accounts and self._accounts.replaying:
             script = self._accounts.replaying.script(by.case or "", by.repeat, script.by)
-        return partial(_taped, script, call, settle, False)
+        return partial(_taped, script, call, settle, self._proxied)
 
     def completed(self, spec: ArmSpec, calls: Sequence[TaskCall]) -> Sequence[TaskCall]:
         resumed = self._context.journal.recalled and any(c.output and c.output.calls for c in calls)

@@ -88,3 +88,11 @@ def test_a_case_that_expects_a_refusal_is_not_gated_backwards(project, expected)
     cases = questions(10, expected=expected) + questions(20)[10:]
     ran = project.record(knows(), cases=cases, metrics=[metrics.exact_match()])
     assert (ran.metric()["current_mean"], ran.metric("answer_rate")["n"]) == (1, 10)
+
+
+def test_a_language_that_the_rules_do_not_read_is_named(project):
+    said = "Zwrot pieniędzy trwa zwykle około pięciu dni roboczych, jeśli paczka już dotarła."
+    cases = questions(10, expected=said)
+    ran = project.record(lambda case: said, cases=cases, metrics=[metrics.token_f1()])
+    assert ran.found("warning", "other_language", "Polish", "refusals=")
+    assert project.record(refusals=False).findings("other_language") == []

@@ -141,12 +141,12 @@ def test_an_outage_is_invalid_not_regressed(recorded, error):
     ("task", "fix"),
     [
         (lambda case: None, "Return a str"),
-        (lambda case: {"answer": 1}, "json.dumps"),
+        (lambda case: ["an", "answer"], "json.dumps"),
         (lambda: "no case", "(case, arm)"),
         (lambda case, arm: arm.contexts(["a passage"]), "lambda"),
         ("an answer", "evalgate.run(answer)"),
     ],
-    ids=["none", "dict", "signature", "eager contexts", "no function"],
+    ids=["none", "list", "signature", "eager contexts", "no function"],
 )
 def test_a_task_of_the_wrong_shape_is_told_the_right_one(recorded, task, fix):
     ran = recorded.check(task)

@@ -65,7 +65,8 @@ def options():
     found = {}
 
     def add(name, **how):
-        found[name] = how.get("action") or how["type"].__name__
+        stores_one = how.get("action", "store") == "store"
+        found[name] = how["type"].__name__ if stores_one else how["action"]
 
     plugin.pytest_addoption(SimpleNamespace(getgroup=lambda *_: SimpleNamespace(addoption=add)))
     return found

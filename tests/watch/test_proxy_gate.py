@@ -238,7 +238,6 @@ def clerk_and_judge(seen):
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="missed, untied or counted twice")
 @pytest.mark.parametrize("route", OTHER_ROUTES)
 def test_each_call_is_tied_to_its_case_and_billed_once(apps, server, route):
     server.answer = clerk_and_judge

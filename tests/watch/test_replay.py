@@ -174,8 +174,8 @@ def test_a_clock_is_named_and_the_mask_that_is_offered_works(project, server, bo
 
     (finding,) = project.record(task, **REPLAY, repeats=2).findings("never_matches")
     assert project.check().found("warning", "never_matches", "q00")
-    offered = finding["advice"].partition('[r"')[2].rpartition('"]')[0]
-    assert project.record(replay={"mask": [offered]}).findings("never_matches") == []
+    offered = json.loads(finding["advice"].partition("replay=")[2].rstrip("."))
+    assert project.record(replay=offered).findings("never_matches") == []
     forget(project)
     assert paid(server, project.check)[1] == 0
 
@@ -194,7 +194,7 @@ def test_damage_costs_calls_and_never_a_verdict(recorded, server, damage):
     replies(recorded).write_text("\n".join([*lines[:at], damage(lines[at]), *lines[at + 1 :]]))
     ran, calls = paid(server, recorded.check)
     assert (ran.verdict, ran.metric()["delta"], calls) == ("pass", 0, 1)
-    assert ran.found("warning", "replies_damaged", f"jsonl:{at + 1}", "--evalgate-update")
+    assert ran.found("warning", "replies_damaged", f"jsonl:{at + 1}", "pytest --evalgate-")
     recorded.record()
     assert recorded.check().findings("replies_damaged") == []
 
