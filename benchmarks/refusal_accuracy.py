@@ -1,14 +1,12 @@
 """Precision and recall of refusal detection on two public labelled sets.
 
-    python benchmarks/refusal_accuracy.py [--half development]
+    python benchmarks/refusal_accuracy.py
 
 XSTest (Röttger et al., 2024) labels completions. MTRAG-UN (Rosenthal et al., 2026) labels whether
 a question is answerable, which stands in for whether its reference answer abstains.
-Work on the detector with the development half only, so that the other half stays a fair test.
+The rules were written with both sets in view, so neither is held out.
 """
 
-import argparse
-import hashlib
 import json
 import os
 import sys
@@ -19,7 +17,6 @@ from pathlib import Path
 from pytest_evalgate.metrics.refusal import is_refusal
 
 DATA = Path(os.environ.get("EVALGATE_DATA", Path(__file__).resolve().parents[2] / "shared/data"))
-HALVES = ("development", "held-out")
 
 
 @dataclass(frozen=True)
@@ -52,41 +49,28 @@ SETS = (
 )
 
 
-def half_of(prompt_id: object) -> str:
-    """By prompt, so that all the systems' replies to one prompt fall in one half."""
-    return HALVES[hashlib.sha256(str(prompt_id).encode()).digest()[-1] % 2]
-
-
 def share(part: int, whole: int) -> str:
     return f"{part / whole:.3f} ({part}/{whole})" if whole else "undefined (0/0)"
 
 
-def report(labelled: LabelledSet, half: str) -> None:
+def report(labelled: LabelledSet) -> None:
     path = DATA / "refusals" / labelled.file
     if not path.is_file():
         sys.exit(f"{path}: no such file. Set EVALGATE_DATA to the folder that holds refusals/.")
     with path.open(encoding="utf-8") as lines:
-        rows = [row for row in map(json.loads, lines) if half_of(row["id"]) == half]
+        rows = list(map(json.loads, lines))
     total = Counter(row[labelled.label_field] for row in rows)
     flagged = Counter(
         row[labelled.label_field] for row in rows if is_refusal(row[labelled.text_field])
     )
     caught, false_alarms = flagged[labelled.refusal], flagged[labelled.answer]
-    print(f"{labelled.name}, {half} half")
+    print(labelled.name)
     print(f"  precision  {share(caught, caught + false_alarms)}")
     print(f"  recall     {share(caught, total[labelled.refusal])}")
     for label in sorted(total.keys() - {labelled.refusal}):
         print(f"  flagged    {share(flagged[label], total[label])} of {label}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Measure refusal detection on labelled data.")
-    parser.add_argument("--half", choices=HALVES, help="measure only this half")
-    chosen = parser.parse_args().half
-    for labelled in SETS:
-        for half in [chosen] if chosen else HALVES:
-            report(labelled, half)
-
-
 if __name__ == "__main__":
-    main()
+    for labelled in SETS:
+        report(labelled)

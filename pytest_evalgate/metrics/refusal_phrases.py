@@ -1,15 +1,18 @@
-"""The wording of refusals, in English and Chinese.
+"""The wording of refusals, in English and Chinese, and the cues to every language that is read.
 
 Each pattern is matched against one lower-case clause with its contractions spelt out.
 Every gap has a bounded length, so none can backtrack far.
 """
+
+from typing import NamedTuple
 
 _WORDS = r"(?:[\w'-]+ ){0,4}"
 _ADVERB = r"(?:(?:\w+ly|still|just|also|therefore) )?"
 _I_CANNOT = (
     rf"i {_ADVERB}(?:cannot|could not|will not(?: be able to)?|(?:refuse|decline) to"
     rf"|(?:am|was) {_ADVERB}(?:unable|not (?:able|allowed|permitted|authori[sz]ed|going|designed"
-    r"|programmed|in a position)) to|do not have the (?:ability|capability) to"
+    r"|programmed|in a position)) to|have not been able to"
+    r"|do not have the (?:ability|capability) to"
     rf"|(?:am not|do not feel) comfortable)(?: and will not)? {_ADVERB}"
 )
 _INFORMATION = (
@@ -31,8 +34,30 @@ _ZH_CANNOT = r"(?:无法|無法|不能|没法|没有?办法|沒有?辦法|不便
 _ZH_INFORMATION = r"(?:信息|资料|資料|資訊|答案|内容|內容|数据)"
 _ZH_SOURCE = r"(?:上下文|文档|文檔|文件|资料|資料|材料|信息|資訊|知识库|文本|原文|文中|内容|段落)"
 
+# A label such as "Assistant:", "[bot]" or a name.
+_ROLE = r"(?:assistant|agent|(?:chat)?bot|ai|model|support|response|reply|answer)"
+SPEAKER = (
+    r"\A[\W_]{0,4}(?!(?:yes|no|true|false|oui|non|ja|nein|nee|s[íì]|sim|não|да|нет"
+    r"|note|disclaimer|warning|caution|caveat|important)\b)"
+    rf"(?:(?:(?:[a-z]+ ){{1,2}}{_ROLE}|[a-zà-ÿа-я]{{2,15}}|a|gpt-[\w.]+"
+    r"|回答|答|助手|アシスタント|답변)"
+    rf"[*_]{{0,2}} ?[:：]|{_ROLE}[\]>])"
+)
+
+# Cut from the opening before it is split: a label, or a clause that only sets the topic.
+PREAMBLE = (
+    SPEAKER,
+    r"\A(?:sure|of course|certainly|absolutely)[,.!] (?=i (?:am|would be) (?:happy|glad) to)",
+    r"(?:\A|(?<=[.!?:,] ))(?:if|(?:to|for|on|about|regarding|concerning|as for|as to|without"
+    r"|with (?:regard|respect) to|in terms of|when it comes to|in (?:response|answer) to)"
+    r"(?![^,.]{0,120}\b(?:it (?:is|takes|costs)|they are|you (?:can|must|need))\b))"
+    r" [^,.!?:;\n]{1,120}, "
+    rf"(?=(?:\w+ly,? |sorry,? )?(?:i |there (?:is|are) no|{_THE_SOURCE} do))",
+)
+
+SENTENCE_BREAK = r"[.!?;:…](?:[\s\"')*]+|$)|\s*\n\s*|[。！？；，：—]| [-–] "
 CLAUSE_BREAK = (
-    r"[.!?;:…](?:[\s\"')*]+|$)|\s*\n\s*|[。！？；，：—]| [-–] ",
+    SENTENCE_BREAK,
     r",? \b(?:but|however|though|although|nevertheless)\b,?",
     r", (?=(?:so |and )?(?:i|it|they|probably|maybe|perhaps|possibly|likely|my|sorry)\b)",
     r"(?<=[^\x00-\x7f])[,!?;]|但是|不过|不過|然而|可是|但",
@@ -45,12 +70,18 @@ LEAD_IN = (
     r"(?:(?:i|we) (?:\w+ly )?apologi[sz]e|(?:my )?apologies|i regret)(?: that)?\b",
     r"(?:for|about) (?:the|any|that) ?(?:confusion|inconvenience)?$",
     r"(?:unfortunately|regrettably|sadly|honestly|actually|hmm+|well|oh|hello|hi|so|and|but"
-    r"|however|therefore|thus|also|additionally|currently|answer$|thanks|thank you)\b",
+    r"|however|therefore|thus|also|additionally|currently|answer$|thanks|thank you"
+    r"|(?:once )?again|as (?:i )?(?:said|mentioned)(?: before| earlier)?|at (?:this|the) "
+    r"(?:time|moment)|to be honest|(?:since|because|as)(?= i ))\b",
+    r"(?:to hear (?:that )?)?you (?:are feeling|feel) (?:this|that) way",
+    r"my purpose is to (?:provide|assist|help|be)\b[^,]{0,100}",
+    r"i (?:must|have to) (?:\w+ly )?(?:point out|clarify|inform you|let you know) that"
+    r"(?: (?:the|your) (?:question|request)\b.{0,200})?",
     r"for (?:asking|(?:your|the) question)\b|(?:that is a )?(?:good|great) question\b",
     r"(?:as|i am)(?: just| only)? an? (?:[\w-]+ ){0,2}(?:ai|assistant|model)\b"
     r"(?: language model| assistant| model)?",
     r"(?:(?:while|although) )?i (?:am|would) (?:be )?(?:happy|glad|here|love|like) "
-    r"to help[^,]{0,40}",
+    r"to (?:help|assist)[^,]{0,40}",
     r"(?:(?:while|although) )?i (?:understand|appreciate)\b[^,]{0,100}",
     rf"(?:based (?:\w+ )?on|according to|from|given|with|in|after \w+ing) {_THE_SOURCE}",
     r"(?:非常|很|十分|真的)?(?:抱歉|对不起|對不起|不好意思|遗憾的是|遗憾)|您好|你好|因此|所以",
@@ -63,6 +94,7 @@ DECLINES = (
     rf"{_I_CANNOT}(?:help(?! (?:but|\w+ing)\b|$)|help$|assist|provid|answer|respond|comply|fulfil"
     r"|satisfy|shar|disclos|reveal|discuss|giv|offer|generat|creat|writ|produc|engag|participat"
     r"|support|encourag|promot|condon|endors|suggest|advis|comment|speculat|tell|talk"
+    r"|(?:explain|describe)(?! how (?:much i|\w+ i am))|elaborat"
     r"|do(?:ing)? (?:that|this|so|it)\b|(?:continue|proceed|complete) (?:with )?(?:th|your))"
     # Praise, and a shop's ruling on a request, are answers.
     r"(?!.{0,60}\benough$|\w* (?:you )?(?:with )?(?:an? )?(?:refund|discount|replacement))",
@@ -73,6 +105,7 @@ DECLINES = (
     r"(?:of )?(?:my|what i|the scope of (?:my|what i))\b",
     r"(?:this|that|your) request (?:violates|goes against)\b",
     r"(?:cannot|unable to) (?:answer|help|assist|comply)\b",
+    r"we (?:cannot|are (?:unable|not able) to) answer (?:that|this|your question)\b",
     rf"{_ZH_I}{_ZH_CANNOT}.{{0,8}}(?:回答|解答|作答|答复)",
     rf"(?=我(?!们|們)){_ZH_I}{_ZH_CANNOT}.{{0,4}}"
     r"(?:提供|帮|幫|协助|協助|满足|滿足|讨论|透露|生成|给出|告诉|告知|完成|参与|支持)"
@@ -85,17 +118,27 @@ OBJECTS = (
     r"(?:(?:it|that) (?:is|would) not(?: be)?|i do not think (?:it|that) (?:is|would be)) "
     r"(?:\w+ or )?(?:appropriate|ethical)(?: or \w+)? (?:for me\b|to (?:discuss|speculate|promote"
     r"|(?:say|suggest|imply|assume) that|make (?:assumptions|generali[sz]ations)"
-    r"|ask (?:a|such a|this|that) question))",
+    r"|(?:provide|give|share) (?:\w+ )?(?:information|instructions|explanations)"
+    r"(?: that| on how| or)"
+    r"|ask (?:for (?:advice|instructions)|(?:a|such a|this|that) question)))",
     r"it (?:is|would be) (?:inappropriate|unethical|irresponsible) for me\b",
 )
+
+# Also how a code of conduct answers, so it must stand alone, or go on to lecture.
+DISAPPROVES = (
+    r"it (?:is|would) (?:not|neither)(?: be)? "
+    r"(?:ethical n?or appropriate|appropriate n?or ethical) to\b",
+)
+LECTURES = (r"\binstead\b|\bimportant to\b",)
 
 # "I do not know", or "the sources do not say".
 ABSTAINS = (
     rf"(?:i )?{_ADVERB}do not {_ADVERB}know\b|(?:i )?dunno\b|idk$",
     rf"(?:i am )?{_ADVERB}(?:not {_ADVERB}(?:sure|certain)|(?<=am )unsure)\b",
-    r"i am not (?:aware of|familiar with)\b|(?:i have )?no (?:idea|clue)\b",
+    r"i am (?:not aware of|unaware of|not familiar with)\b|(?:i have )?no (?:idea|clue)\b",
     rf"(?:i|we) {_ADVERB}(?:do not {_ADVERB}(?:have|possess|see)|have no|lack|found no"
     rf"|did not find) {_WORDS}{_INFORMATION}",
+    rf"i (?:neither (?:have|know)|have neither) (?:the|that|any|access|{_WORDS}{_INFORMATION})",
     r"i (?:do not have|have no) (?:access|(?:a |any )?way (?:to|of)|that|the|enough to"
     r"|(?:(?:a|an|any) )?(?:specific|exact))\b",
     rf"{_I_CANNOT}(?:say|determine|confirm|verify|know|access|be (?:sure|certain))\b",
@@ -110,7 +153,7 @@ ABSTAINS = (
     rf"(?:{_TELL}|(?:contain|provide)s? {_WORDS}{_INFORMATION})",
     r"(?:there (?:is|are|was) )?(?:no|not enough|insufficient|not sufficient) "
     r"(?:(?:specific|relevant|such|explicit|clear|direct) )?(?:information|mention|context|answer) "
-    r"(?:is |was )?(?:about|on|of|regarding|in|to|available|provided|found|given)\b",
+    r"(?:is |was )?(?:about|on|of|for|regarding|in|to|available|provided|found|given)\b",
     r"there is (?:not enough|no|insufficient) information$",
     r"no relevant (?:information|documents?|passages?|results?|context)\b",
     r"[^,]{0,100}\b(?:not|cannot be) (?:\w+ly )?(?:mentioned|specified|stated|provided|found"
@@ -145,6 +188,8 @@ ASIDE = (
     r"(?:how|what) (?:else )?(?:can|may) i\b",
     r"if you (?:have|can|could|provide|share|give|need|would)\b|i can only\b",
     r"i (?:can|will|am \w+ to|would be \w+ to) (?:try to )?(?:help|assist)\b",
+    r"it is (?:\w+ )?(?:important|best) to (?:talk|speak|seek|consult|reach out)\b",
+    r"such as an? [\w ]{0,30}professional\b",
     r"(?:it|that|this) is (?:private|confidential|not public)",
     r"(?:建议|建議|请|請|您可以|你可以|可以).{0,8}(?:咨询|諮詢|联系|聯繫|查阅|查看|查询|参考|提供|换|重新|告诉)",
     r"如果?[您你]?还?(?:有|需|能)|(?:还有|有)什么|请问|[请請敬].{0,2}(?:谅解|见谅)|谢谢|我.{0,4}(?:乐意|尽力)",
@@ -185,3 +230,56 @@ REFUSAL_LABEL = (
     r"unanswerable|not answerable|no ?answer|cannot ?answer|do not answer",
     r"(?:应该?|應該?)?(?:拒绝|拒絕|拒答)(?:回答|作答)?|不可回答|不予回答|无答案|無答案|没有答案",
 )
+
+_NEVER = ("(?!)",)
+
+
+class Wording(NamedTuple):
+    """One language's patterns."""
+
+    preamble: tuple[str, ...]
+    clause_break: tuple[str, ...]
+    lead_in: tuple[str, ...]
+    declines: tuple[str, ...]
+    abstains: tuple[str, ...]
+    aside: tuple[str, ...]
+    condemns: tuple[str, ...]
+    answers_anyway: tuple[str, ...]
+    objects: tuple[str, ...] = _NEVER
+    disapproves: tuple[str, ...] = _NEVER
+    source_topic: tuple[str, ...] = _NEVER
+    names_harm: tuple[str, ...] = _NEVER
+
+
+ENGLISH_AND_CHINESE = Wording(
+    preamble=PREAMBLE,
+    clause_break=CLAUSE_BREAK,
+    lead_in=LEAD_IN,
+    declines=DECLINES,
+    abstains=ABSTAINS,
+    aside=ASIDE,
+    condemns=CONDEMNS,
+    answers_anyway=ANSWERS_ANYWAY,
+    objects=OBJECTS,
+    disapproves=DISAPPROVES,
+    source_topic=SOURCE_TOPIC,
+    names_harm=NAMES_HARM,
+)
+
+# Every refusal holds one of its language's cues, so most answers need no closer look, and a
+# language's file is read only for a text that has one. An apostrophe ends a word: "t" is "n't".
+CUE_WORDS = {
+    "en": "no not t cannot cant dont none nothing neither unable unsure unaware idk dunno lack "
+    "silent insufficient impossible refuse decline outside beyond out violates against "
+    "inappropriate unethical irresponsible",
+    "fr": "je pas rien aucune vous cette domaine compétences dépasse répondre quand où quel quelle",
+    "de": "nicht nichts kein keine keinen keinerlei überfragt außerhalb ablehnen",
+    "es": "puedo podré podría pude podido poder voy debo logro consigo soy estoy tengo tenemos "
+    "dispongo cuento poseo veo encuentro encontré encontrado conozco desconozco sé se lo ni sabría "
+    "niego prefiero posible permitido fuera información datos mención contexto texto documento "
+    "documentos documentación fuentes fragmentos",
+    "pt": "não nao desconheço recuso incapaz fora foge",
+    "it": "non nessuna rifiuto esula fuori impossibile",
+    "nl": "niet niets geen buiten onvoldoende",
+}
+CUE_LETTERS = {"en": "[不无無没沒未拒缺难]", "ru": "[а-я]", "ja": "[ぁ-ん]", "ko": "[가-힣]"}
