@@ -9,13 +9,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pytest_evalgate.files.table import CellError, brief, is_blank, label, unboxed
+from pytest_evalgate.files.table import NANS, CellError, brief, is_blank, label, unboxed
 from pytest_evalgate.files.text import parse_json
 from pytest_evalgate.records.errors import InputError
 
 _YES_NO = {"true": True, "yes": True, "1": True, "1.0": True}
 _YES_NO |= {"false": False, "no": False, "0": False, "0.0": False}
 _OPENS_AS_DATA = re.compile(r"""\[\s*(\]$|["'{])|\{\s*(\}$|["'])|\{\d+:""")
+_STRING = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
+# What numpy prints and Python would not read, or would read wrongly: it joins ['a' 'b'] to 'ab'.
+_NUMPY = re.compile(
+    rf"""(?P<item>{_STRING}|\}})(?P<gap>\s+(?=['"{{]))?|,\s*dtype=(?:\w+|{_STRING})"""
+    r"|\b(?:array|np\.\w+)(?=\()|\b(?P<nan>nan)\b"
+)
 _MAX_PYTHON_LITERAL = 1_000_000  # characters; Python's parser needs a lot of memory for each
 
 
@@ -29,13 +35,34 @@ def decoded(value: Any) -> Any:
         pass
     try:
         with warnings.catch_warnings(action="ignore"):
-            literal = ast.literal_eval(text[:_MAX_PYTHON_LITERAL])
-        # Python would join the items of ['a' 'b'], which is how numpy prints an array.
-        if repr(literal).replace(" ", "") == text.replace(" ", ""):
+            source = _NUMPY.sub(_as_python, text[:_MAX_PYTHON_LITERAL])
+            literal = ast.literal_eval(source)
+        # Not where numpy left out a long array's middle, or a quote went unescaped: ['it''s'].
+        bare = re.sub(_STRING, "S", source)
+        if isinstance(literal, list | dict | set) and "..." not in bare and "SS" not in bare:
             return literal
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         pass
     raise CellError(f'holds {brief(text)}, which is not valid JSON. Write it as ["a", "b"].')
+
+
+def _as_python(match: re.Match[str]) -> str:
+    return "None" if match["nan"] else (match["item"] or "") + ("," if match["gap"] else "")
+
+
+def decoded_or_text(value: Any) -> Any:
+    try:
+        return decoded(value)
+    except CellError:
+        return value
+
+
+def is_python_list(text: str) -> bool:
+    return re.match(r"\[\s*'", text) is not None
+
+
+def is_missing(value: Any) -> bool:
+    return is_blank(value) or (isinstance(value, str) and value in NANS)
 
 
 def read_flag(value: Any) -> bool:

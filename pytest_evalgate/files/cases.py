@@ -5,11 +5,13 @@ import math
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from pytest_evalgate.files import case_fields
 from pytest_evalgate.files.table import (
+    NANS,
     CellError,
     Row,
     Table,
@@ -19,11 +21,13 @@ from pytest_evalgate.files.table import (
     is_blank,
     label,
     listed,
-    read_table,
+    read_table_or_object,
+    setting,
     unboxed,
+    without_lost_digits,
 )
 from pytest_evalgate.files.text import path_is_folder
-from pytest_evalgate.records.case import Case, CaseSet
+from pytest_evalgate.records.case import Case, CaseSet, case_hash
 from pytest_evalgate.records.codec import digest
 from pytest_evalgate.records.errors import InputError, suggest
 
@@ -75,26 +79,15 @@ def load_cases(
     columns: Mapping[str, str] | None = None,
     split: str | None = None,
 ) -> CaseSet:
-    """`columns` maps a case's field to the source's column. `split` picks BEIR's judgements."""
+    """`columns` maps a case's field to a column or a dotted path. `split` is BEIR's."""
     columns = checked_columns(columns)
     path = (root / source).absolute() if isinstance(source, str | os.PathLike) else None
-    ready: set[int] = set()  # positions of Case objects, to which `columns` does not apply
-    if path and path_is_folder(path):
-        from pytest_evalgate.files.beir import read_beir
-
-        table = read_beir(path, "test" if split is None else split)
-    elif path:
-        table = read_table(path, header_names(columns))
-    else:
-        items = listed(source, "cases")
-        ready = {index for index, item in enumerate(items) if isinstance(item, Case)}
-        table = given_table(map(_as_mapping, items), "cases")
-    if split is not None and table.path == path:
-        raise table.error(None, f"split={split!r} applies only to a BEIR folder. Leave it out.")
+    given, ready = _read(source, path, columns, split)
+    table = _laid_out(given, columns, ready)
     if not table.rows:
         raise table.error(None, "there are no cases. Add at least one, with an input.")
-    others = [row for row in table.rows if row.position not in ready]
-    matched = match_columns(replace(table, rows=others), columns) if others else {}
+    others = replace(table, rows=[row for row in table.rows if row.position not in ready])
+    matched = match_columns(others, columns) if others.rows else {}
     cases: list[Case] = []
     positions: dict[str, int] = {}
     for row in table.rows:
@@ -104,9 +97,93 @@ def load_cases(
             raise _duplicate(table, row, case.id, positions[case.id], "id" in fields.values())
         positions[case.id] = row.position
         cases.append(case)
-    if table.path is None:
-        return CaseSet(cases=cases, columns=matched)
-    return CaseSet(cases=cases, path=str(table.path), lines=positions, columns=matched)
+    found = CaseSet(
+        cases=cases,
+        path=str(given.path) if given.path else None,
+        lines=positions if table.path else {},
+        columns=matched,
+    )
+    own = [case for row, case in zip(table.rows, cases, strict=True) if row.position not in ready]
+    if "defaultTest" in table.beside or not all(map(_is_plain, own)):
+        return _filled(found, others, own, columns, was_readable=table is given)
+    return found
+
+
+def _read(
+    source: CaseSource, path: Path | None, columns: Mapping[str, str], split: str | None
+) -> tuple[Table, set[int]]:
+    """The rows, and the positions of Case objects, to which `columns` does not apply."""
+    ready: set[int] = set()
+    if path and path_is_folder(path):
+        from pytest_evalgate.files.beir import read_beir
+
+        return read_beir(path, "test" if split is None else split), ready
+    if path:
+        table = read_table_or_object(path, header_names(columns))
+    else:
+        items = listed(source, "cases")
+        ready = {index for index, item in enumerate(items) if isinstance(item, Case)}
+        table = given_table(map(_as_mapping, items), "cases")
+    if split is not None:
+        raise table.error(None, f"split={split!r} applies only to a BEIR folder. Leave it out.")
+    return table, ready
+
+
+def _laid_out(table: Table, columns: Mapping[str, str], ready: set[int]) -> Table:
+    """With an input column, and a column for each path. The same table, if it has them."""
+    inputs = set().union(*_RANKS["input"])
+    if "input" in columns:
+        inputs = {folded(columns["input"]), folded(columns["input"].partition(".")[0])}
+    if table.is_whole or (table.rows and not ready and inputs.isdisjoint(_spellings(table))):
+        from pytest_evalgate.files import case_layouts
+
+        fields = {*map(folded, columns.values())}.union(*chain(*_RANKS.values()))
+        if table.is_whole:
+            table = case_layouts.from_columns(table, inputs, fields)
+        else:
+            table = case_layouts.unwrapped(table)
+        if "input" not in columns and table.rows and inputs.isdisjoint(_spellings(table)):
+            table = replace(case_layouts.with_input(table, fields), is_reshaped=True)
+    if paths := [c for c in columns.values() if "." in c and folded(c) not in _spellings(table)]:
+        from pytest_evalgate.files.column_paths import with_paths
+
+        return with_paths(table, paths, but=ready)
+    return table
+
+
+def _spellings(table: Table) -> set[str]:
+    return set(map(folded, set().union(*(row.values for row in table.rows))))
+
+
+def _is_plain(case: Case) -> bool:
+    """Whether there is nothing to fill in or to read again, as in most files."""
+    if case.meta or case.evidence or case.relevant:
+        return False
+    if isinstance(case.expected, str):
+        if case.expected in NANS or case.expected.lstrip().startswith(("[", "{")):
+            return False
+    elif isinstance(case.expected, list | Mapping):
+        return False
+    return NANS.isdisjoint([case.group, *case.tags])
+
+
+def _filled(
+    found: CaseSet, table: Table, own: list[Case], columns: Mapping[str, str], *, was_readable: bool
+) -> CaseSet:
+    from pytest_evalgate.files.case_answers import Reading, fill
+
+    reading = Reading(table=table, cases=own.copy(), columns=found.columns, chosen=columns)
+    fill(reading)
+    changed = [(old, new) for old, new in zip(own, reading.cases, strict=True) if old is not new]
+    hashes = ((old.id, case_hash(old), case_hash(new)) for old, new in changed if was_readable)
+    by_id = {new.id: new for _, new in changed}
+    return replace(
+        found,
+        cases=[by_id.get(case.id, case) for case in found.cases],
+        columns=reading.columns,
+        earlier_hashes={case_id: old for case_id, old, new in hashes if old != new},
+        remarks=reading.remarks,
+    )
 
 
 def _as_mapping(item: Any) -> Any:
@@ -117,7 +194,7 @@ def _case(table: Table, row: Row, fields: Mapping[str, str]) -> Case:
     given: dict[str, Any] = {}
     meta: dict[str, Any] = {}
     for column, value in row.values.items():
-        if table.header_line and not value.strip():
+        if table.header_line and isinstance(value, str) and not value.strip():
             continue
         try:
             field = fields.get(column)
@@ -143,21 +220,17 @@ def _field(table: Table, row: Row, field: str, column: str) -> Any:
     value = row.values[column]
     if field in _READERS:
         value = unboxed(row.as_typed[column] if row.as_typed else value)
-        return None if is_blank(value) else _READERS[field](value)
+        is_flag = _READERS[field] is case_fields.read_flag
+        if is_blank(value) or (is_flag and isinstance(value, str) and value in NANS):
+            return None
+        return _READERS[field](value)
     if row.as_typed:
-        return _without_lost_digits(value, row.as_typed[column])
+        return without_lost_digits(value, row.as_typed[column])
     if table.header_line:
         return case_fields.decoded(value) if folded(column) == "messages" else value
     if field == "expected":
         value = unboxed(value)
     return None if isinstance(value, float) and math.isnan(value) else value  # pandas' blank
-
-
-def _without_lost_digits(value: Any, typed: Any) -> Any:
-    """YAML's `1.10` stays text, since 1.1 is another answer."""
-    if isinstance(value, list):
-        return list(map(_without_lost_digits, value, typed))
-    return typed if isinstance(value, float) and repr(value) != typed else value
 
 
 def _metadata(column: str, value: Any) -> Mapping[str, Any]:
@@ -202,7 +275,8 @@ def checked_columns(columns: Mapping[str, str] | None) -> dict[str, str]:
 
 def header_names(columns: Mapping[str, str]) -> set[str]:
     """Names by which a header can be told from a title."""
-    return {*map(folded, columns.values())}.union(*_RANKS["id"], *_RANKS["input"])
+    named = {folded(name) for c in columns.values() for name in (c, c.partition(".")[0])}
+    return named.union(*_RANKS["id"], *_RANKS["input"])
 
 
 def match_columns(table: Table, columns: Mapping[str, str]) -> dict[str, str]:
@@ -227,8 +301,11 @@ def match_columns(table: Table, columns: Mapping[str, str]) -> dict[str, str]:
             ]
             matched |= dict.fromkeys(_winners(table, layouts, field, ranks), field)
     if "input" not in matched.values():
-        free = [name for name in names if name not in matched] or ["..."]
-        fix = f"Name one of them input, or pass {_setting('input', free[0])}."
+        from pytest_evalgate.files.column_paths import likely_column
+
+        free = ({n: v for n, v in row.values.items() if n not in matched} for row in table.rows)
+        likely = likely_column("input", free) or "..."
+        fix = f"Name one of them input, or pass {setting('input', likely)}."
         if table.header_line:
             fix += " If this line is not the header, put the header first."
         raise table.header_error(f"no input column among {_some(names)}. {fix}")
@@ -240,8 +317,13 @@ def _named(table: Table, names: Mapping[str, str], field: str, column: str) -> l
         return [column]
     if found := [name for name, spelling in names.items() if spelling == folded(column)]:
         return found[:1]
-    problem = f"{_setting(field, column)} names a column that is not there"
-    raise table.header_error(f"{problem}. {suggest(column, names)}")
+    from pytest_evalgate.files.column_paths import leaves
+
+    paths = leaves(row.values for row in table.rows)
+    inside = [path for path in paths if folded(path).endswith(f".{folded(column)}")]
+    fix = f"Did you mean {inside[0]!r}?" if inside else suggest(column, {*names, *paths})
+    problem = f"{setting(field, column)} names a column that is not there"
+    raise table.header_error(f"{problem}. {fix}")
 
 
 def _winners(
@@ -257,13 +339,9 @@ def _winners(
                 winners.append(name)
             elif not beside & earlier:
                 rival = min(beside)
-                fix = f"Choose with {_setting(field, rival)} or {_setting(field, name)}."
+                fix = f"Choose with {setting(field, rival)} or {setting(field, name)}."
                 raise table.header_error(f"both {rival!r} and {name!r} could be {field}. {fix}")
     return winners
-
-
-def _setting(field: str, column: str) -> str:
-    return f"columns={json.dumps({field: column}, ensure_ascii=False)}"
 
 
 def _some(names: Collection[str]) -> str:

@@ -8,7 +8,7 @@ import math
 import re
 import reprlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +19,10 @@ from pytest_evalgate.records.errors import InputError
 
 _BETWEEN_VALUES = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
+_TWO_OBJECT_LINES = re.compile(r"\s*\{[^\n]*\}[ \t]*\n\s*\{")
+NANS = frozenset({"nan", "<NA>"})  # a missing value, once pandas has made a column text
+_ROW_KEYS = ("tests", "testcases", "examples", "rows", "data")
+_QUESTIONS = ("input", "inputs", "question", "questions", "query", "queries", "prompt", "userinput")
 
 
 class Row(NamedTuple):
@@ -33,6 +37,9 @@ class Table:
     rows: list[Row]
     path: Path | None = None
     header_line: int | None = None  # CSV and TSV only, where every cell is text
+    beside: Collection[str] = ()  # the keys of the object that holds the rows
+    is_whole: bool = False  # the one row is the file's object, which holds no plain list of rows
+    is_reshaped: bool = False  # the input was gathered from other columns
 
     def place(self, position: int) -> str:
         return f"line {position}" if self.path else f"index {position}"
@@ -71,6 +78,17 @@ def unboxed(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
+def without_lost_digits(value: Any, typed: Any) -> Any:
+    """YAML's `1.10` stays text, since 1.1 is another answer."""
+    if isinstance(value, list):
+        return list(map(without_lost_digits, value, typed))
+    return typed if isinstance(value, float) and repr(value) != typed else value
+
+
+def setting(field: str, column: str) -> str:
+    return f"columns={json.dumps({field: column}, ensure_ascii=False)}"
+
+
 def is_blank(value: Any) -> bool:
     if isinstance(value, str):
         return not value.strip()
@@ -93,8 +111,22 @@ def list_key(document: Mapping[str, Any]) -> str | None:
     lists = [key for key, value in document.items() if isinstance(value, list)]
     named = [key for key in lists if folded(key) == "cases"]
     of_objects = [key for key in lists if any(isinstance(item, dict) for item in document[key])]
-    keys = named or of_objects or [key for key in lists if not document[key]]
-    return keys[0] if len(keys) == 1 else None
+    keys = named or of_objects or [key for key in lists if not any(map(document.get, lists))]
+    if len(keys) > 1:
+        keys = [key for key in keys if folded(key) in _ROW_KEYS]
+    if len(keys) != 1:
+        return None
+    return None if not named and _is_one_column(document, keys[0]) else keys[0]
+
+
+def _is_one_column(document: Mapping[str, Any], key: str) -> bool:
+    """Whether these objects only stand beside a list of questions, as SQuAD's answers may."""
+    own = {folded(name) for item in document[key][:1] if isinstance(item, dict) for name in item}
+    return own.isdisjoint(_QUESTIONS) and any(
+        folded(name) in _QUESTIONS and isinstance(items, list) and len(items) == len(document[key])
+        for name, items in document.items()
+        if name != key
+    )
 
 
 NOT_A_LIST = (
@@ -108,6 +140,13 @@ def not_an_object(value: Any) -> str:
 
 def read_table(path: Path, header_names: Collection[str]) -> Table:
     """A CSV's header is the row with one of `header_names` (folded) in it."""
+    table = read_table_or_object(path, header_names)
+    if table.is_whole:
+        raise table.header_error(NOT_A_LIST)
+    return table
+
+
+def read_table_or_object(path: Path, header_names: Collection[str]) -> Table:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".csv", ".tsv"):
         from pytest_evalgate.files.delimited import read_delimited
@@ -160,9 +199,14 @@ def read_json_lines(path: Path) -> Table:
 
 def read_json(path: Path) -> Table:
     text = read_text(path)
+    if _TWO_OBJECT_LINES.match(text):  # as Hugging Face's to_json() writes
+        return read_json_lines(path)
     items = parse_json(text, path)
     start = len(text) - len(text.lstrip())
-    if isinstance(items, dict) and (key := list_key(items)) is not None:
+    beside = list(items) if isinstance(items, dict) else []
+    if isinstance(items, dict):
+        if (key := list_key(items)) is None:
+            return replace(file_table(path, [Row(1, items)]), is_whole=True)
         start = list(_member_starts(text, start))[2 * list(items).index(key) + 1]
         items = items[key]
     if not isinstance(items, list):
@@ -171,7 +215,7 @@ def read_json(path: Path) -> Table:
     for item, position in zip(items, _member_starts(text, start), strict=True):
         line, counted = line + text.count("\n", counted, position), position
         rows.append(_row(path, line, item))
-    return file_table(path, rows)
+    return replace(file_table(path, rows), beside=beside)
 
 
 def _member_starts(text: str, opening: int) -> Iterator[int]:

@@ -1,12 +1,13 @@
 """Reads and writes a file as text or JSON. A failure names the file, the line and the fix."""
 
 import contextlib
+import errno
 import gzip
 import json
 import os
 import re
 import reprlib
-import tempfile
+import shutil
 import zlib
 from collections import Counter
 from collections.abc import Iterable
@@ -20,6 +21,12 @@ MAX_BYTES = 512 * 2**20
 MAX_DEPTH = 100
 TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep. Flatten them."
 
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_WRITE_FIXES: dict[int | None, str] = {
+    errno.ENOSPC: "Free some space on its disk.",
+    errno.EDQUOT: "Free some space on its disk, or raise your quota.",
+    errno.EFBIG: "Raise the limit on a file's size (ulimit -f), or write it to another disk.",
+}
 _CONFLICT_MARKER = re.compile(r"\n(?:<{7}|>{7})(?= |\n|\Z)")
 
 
@@ -50,6 +57,9 @@ def read_text(path: Path) -> str:
         raise file_error(path, line, f"this line holds a NUL character. {fix}")
     if text.startswith("```"):
         raise file_error(path, 1, "the file is inside a Markdown code fence. Delete the ``` lines.")
+    if data.startswith(_LFS_POINTER):
+        fix = "Run `git lfs pull`. In GitHub Actions, give actions/checkout `lfs: true`."
+        raise file_error(path, None, f"this is a Git LFS pointer, not the file itself. {fix}")
     _refuse_conflict(text, path, 1)
     return text
 
@@ -58,7 +68,9 @@ def _read_bytes(path: Path) -> bytes:
     if path_is_folder(path):
         raise file_error(path, None, "this is a folder. Give the path of a file.")
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with path.open("rb") as raw:
+            is_packed = path.suffix.lower() == ".gz" and not raw.peek().startswith(_LFS_POINTER)
+            file = gzip.GzipFile(fileobj=raw) if is_packed else raw
             data = b"" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
         size = max(len(data), path.stat().st_size)
     except (FileNotFoundError, NotADirectoryError):
@@ -186,21 +198,27 @@ def write_atomically(path: Path, text: str | Iterable[str]) -> None:
         else:
             _replace(path.resolve(), data)
     except OSError as error:
+        fix = _WRITE_FIXES.get(error.errno, "Check its path and permissions.")
         problem = f"the file can't be written ({error.strerror})"
-        raise file_error(path, None, f"{problem}. Check its path and permissions.") from None
+        raise file_error(path, None, f"{problem}. {fix}") from None
 
 
 def _replace(path: Path, data: Iterable[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    # In a folder that git ignores, since a kill leaves it behind.
-    with tempfile.TemporaryDirectory(".tmp", ".evalgate-", path.parent) as folder:
-        make_ignored_folder(Path(folder))
-        partial = Path(folder, "partial")
+    # In a folder that git ignores, since a kill leaves it behind. Not tempfile's: on Windows,
+    # only the owner could read a file that was moved out of it.
+    folder = path.parent / f".evalgate-{os.urandom(8).hex()}.tmp"
+    folder.mkdir()
+    try:
+        make_ignored_folder(folder)
+        partial = folder / "partial"
         with partial.open("wb") as file:
             file.writelines(data)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def make_ignored_folder(folder: Path) -> None:

@@ -1,6 +1,7 @@
 """Rows from a YAML file."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +29,11 @@ def read_yaml(path: Path) -> Table:
         documents = compose_documents(path, read_text(path), loader, _finish)
         documents = [document for document in documents if document.value != ""]
         alone = len(documents) == 1
+        beside = list(documents[0].value) if alone and documents[0].id == "mapping" else []
+        is_whole = bool(beside) and _list_key(documents[0]) is None
         rows = [_row(path, item) for node in documents for item in _items(path, node, alone=alone)]
         del documents  # or the collector's next pass would walk every node
-    return file_table(path, rows)
+    return replace(file_table(path, rows), beside=beside, is_whole=is_whole)
 
 
 def _finish(path: Path, node: Any, tag: str | None) -> None:
@@ -64,16 +67,20 @@ def _entries(path: Path, pairs: list[tuple[Any, Any]]) -> dict[str, yaml.Node]:
     return merged | own if merged else own
 
 
+def _list_key(document: Any) -> str | None:
+    lists = {key: node.value for key, node in document.value.items() if node.id == "sequence"}
+    return list_key({key: [item.value for item in items] for key, items in lists.items()})
+
+
 def _items(path: Path, document: Any, *, alone: bool) -> list[yaml.Node]:
     """A document is a list of rows or holds one. Among several documents, it may be one row."""
     if document.id == "mapping":
-        lists = {key: node.value for key, node in document.value.items() if node.id == "sequence"}
-        key = list_key({key: [item.value for item in items] for key, items in lists.items()})
+        key = _list_key(document)
         if key is not None and (alone or key == "cases"):
             document = document.value[key]
     if document.id == "sequence":
         return list(document.value)
-    if alone:
+    if alone and not (document.id == "mapping" and document.value):
         raise file_error(path, line_of(document), NOT_A_LIST)
     return [document]
 

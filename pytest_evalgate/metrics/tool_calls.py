@@ -3,12 +3,19 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from pytest_evalgate.files.case_fields import decoded_or_text
+from pytest_evalgate.files.table import NANS, unboxed
 from pytest_evalgate.metrics.json_text import parse_model_json
 from pytest_evalgate.records.case import Case, Output
 from pytest_evalgate.records.codec import as_text, to_jsonable
 from pytest_evalgate.text.words import clip
 
-_ARGUMENT_FIELDS = ("arguments", "input", "args")
+_NAME_FIELDS = ("name", "tool_name", "toolName")
+_ARGUMENT_FIELDS = (
+    *("arguments", "input", "args", "parameters", "input_parameters", "inputParameters"),
+    *("tool_input", "tool_kwargs"),
+)
+_REMARK_FIELDS = ("type", "id", "function", "description", "reasoning", "output")
 _CALL_TYPES = ("function", "function_call", "custom", "custom_tool_call", "tool_call", "tool_use")
 _FORM = 'Write a call as "search", or as {"name": "search", "arguments": {"query": "..."}}.'
 
@@ -31,16 +38,21 @@ def expected_calls(case: Case, field: str) -> list[Call] | None:
         given = _from_cell(given.strip(), field)
     if to_jsonable(given) is None:
         return None
+    given = unboxed(given)
     items = given if isinstance(given, list | tuple) else [given]
     return [_expected_call(item, field) for item in items]
 
 
 def _from_cell(text: str, field: str) -> Any:
+    if text in NANS:
+        return None
     if not any(bracket in text for bracket in "[{("):
         return [name for name in text.replace(";", ",").split(",") if name.strip()] or None
     try:
         return parse_model_json(text)
     except ValueError:
+        if isinstance(literal := decoded_or_text(text), list | dict):  # as pandas writes it
+            return literal
         raise ValueError(f"{field} holds {clip(text, 80)}, which is not JSON. {_FORM}") from None
 
 
@@ -49,7 +61,7 @@ def _expected_call(item: Any, field: str) -> Call:
     if call is None:
         raise _no_call(item, field)
     # Under another key, the arguments would go unchecked.
-    known = {"name", "type", "id", "function", *_ARGUMENT_FIELDS}
+    known = {*_NAME_FIELDS, *_ARGUMENT_FIELDS, *_REMARK_FIELDS}
     if call.arguments is None and isinstance(item, Mapping) and item.keys() - known:
         raise _no_call(item, field)
     return call
@@ -60,14 +72,17 @@ def _call(item: Any, where: str) -> Call | None:
     if isinstance(item, str) and item.strip():
         return Call(item.strip(), None)
     inner = _get(item, "function") or _get(item, "custom") or item
-    name, kind = _get(inner, "name"), _get(item, "type")
+    name, kind = _first(inner, _NAME_FIELDS), _get(item, "type")
     if isinstance(name, str) and name:
-        given = (_get(inner, field) for field in _ARGUMENT_FIELDS)
-        return Call(name, _arguments(next((a for a in given if a is not None), None)))
+        return Call(name, _arguments(_first(inner, _ARGUMENT_FIELDS)))
     if not isinstance(kind, str) or kind in _CALL_TYPES:
         raise _no_call(item, where)
     # OpenAI's hosted tools have a type such as web_search_call, and no name.
     return Call(kind.removesuffix("_call"), None) if kind.endswith("_call") else None
+
+
+def _first(item: Any, fields: tuple[str, ...]) -> Any:
+    return next((value for field in fields if (value := _get(item, field)) is not None), None)
 
 
 def _get(item: Any, field: str) -> Any:

@@ -233,7 +233,7 @@ BAD_FILES = [
     ("c.csv", "id,input,\n1,a,b\n", ":2: column 3 holds 'b' but has no name"),
     ("c.csv", 'id,input\n1,"a\n2,b\n', ":2: a quote"),
     ("c.csv", 'id,input\n1,"a\n2,"b"\n', ":2: a quote"),
-    ("c.csv", "input,evidence\na,['x' 'y']\n", ":2: 'evidence' .*not valid JSON"),
+    ("c.csv", "input,evidence\na,['x' ... 'y']\n", ":2: 'evidence' .*not valid JSON"),
     ("c.csv", "input,relevant\na,d1:2\n", ":2: 'relevant' .*ids with grades"),
     ("c.yaml", "- input: a\n  input: b\n", ":2: the key 'input' is given twice"),
     ("c.yaml", "- input: a\n- input: b: c\n", ":2: not valid YAML"),

@@ -1,4 +1,6 @@
+import errno
 import gzip
+import os
 from pathlib import Path
 
 import pytest
@@ -96,3 +98,38 @@ def test_bad_json_is_named_at_its_line(source, message):
 
 def test_json_at_the_depth_limit_is_read():
     assert len(parse_json("[" * 100 + "]" * 99 + ", []]", Path("a.json"))) == 2
+
+
+@pytest.mark.parametrize("name", ["c.jsonl", "c.csv.gz"])
+def test_a_git_lfs_pointer_is_named(name):
+    Path(name).write_text("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n")
+    with pytest.raises(InputError, match=r"Git LFS pointer.*git lfs pull"):
+        read_text(Path(name))
+
+
+@pytest.mark.parametrize(
+    ("code", "fix"),
+    [
+        (errno.EFBIG, "Raise the limit"),
+        (errno.ENOSPC, "Free some space"),
+        (errno.EDQUOT, "Free some space"),
+        (errno.EACCES, "Check its path and permissions"),
+    ],
+)
+def test_a_failed_write_gets_its_own_fix_and_leaves_the_old_file(tmp_path, code, fix):
+    def pieces():
+        yield "new"
+        raise OSError(code, os.strerror(code))
+
+    Path("a").write_text("old")
+    with pytest.raises(InputError, match=rf"\({os.strerror(code)}\)\. {fix}[^.]*\.$"):
+        text.write_atomically(Path("a"), pieces())
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
+
+
+def test_a_file_is_not_written_in_a_folder_for_its_owner_alone(monkeypatch):
+    """Windows turns the mode 0o700 into an ACL, which a file keeps when it is moved."""
+    modes, mkdir = [], os.mkdir
+    monkeypatch.setattr(os, "mkdir", lambda path, mode: (modes.append(mode), mkdir(path, mode)))
+    text.write_atomically(Path("a"), "new")
+    assert (set(modes), Path("a").read_text()) == ({0o777}, "new")

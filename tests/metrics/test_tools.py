@@ -2,6 +2,7 @@ import json
 from itertools import combinations
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -115,7 +116,7 @@ def test_arguments_that_are_not_json_are_the_models_mistake():
     ("expected", "made", "message"),
     [
         ([{"name": "a", "params": {"x": 1}}], [], "expected_tools holds .* no tool call"),
-        ("['a']", [], "not JSON"),
+        ("['a'", [], "not JSON"),
         (["a"], [{"tool": "a"}], "output.tool_calls holds"),
         (["a"], [{"type": "function"}], "output.tool_calls holds"),
     ],
@@ -139,3 +140,31 @@ def test_a_gate_on_a_csv_sees_swapped_calls(project):
     ran = project.check(lambda case: Output(tool_calls=["b", "a"]))
     assert ran.metric("tool_order")["status"] == "regressed"
     assert ran.metric("tools_called")["status"] == "no_change"
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        {"name": "w", "input_parameters": OSLO},
+        {"name": "w", "inputParameters": OSLO, "description": "Weather", "output": None},
+        {"name": "w", "parameters": OSLO},
+        {"tool_name": "w", "tool_input": OSLO},
+        {"tool_name": "w", "tool_kwargs": OSLO},
+    ],
+    ids=str,
+)
+def test_other_tools_calls_keep_their_arguments_on_both_sides(written):
+    for expected in ([written], json.dumps([written]), repr([written])):
+        assert scored(ARGUMENTS, expected, [call("w", **OSLO)]).value == 1
+        assert scored(ARGUMENTS, expected, [call("w", city="Rome", days=2)]).value == 0
+    for made in (written, SimpleNamespace(**written)):
+        assert scored(ARGUMENTS, [call("w", **OSLO)], [made]).value == 1
+
+
+@pytest.mark.parametrize("cell", ["['a', 'b']", "['a' 'b']", np.array(["a", "b"])], ids=repr)
+def test_a_list_as_pandas_holds_it(cell):
+    assert [scored(CALLED, cell, made).value for made in (["a", "b"], ["ab"])] == [1, 0]
+
+
+def test_nan_is_no_tool():
+    assert scored(CALLED, "nan", ["a"]) is None
