@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 SKIP_REASON = "an evalgate gate: run it with --evalgate"
 WORKER = "evalgate-worker"
+EVALCASE = "evalcase"
 
 
 # Each option, its value if it takes one, and its help. Any of the first kind runs the gates.
@@ -74,6 +75,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     for marker in (
         "evalgate(cases, metrics, controls, config, ...): the settings of a gate",
+        "evalcase(repeats, max_broken, ...): under --evalgate, these tests are the cases of a gate",
         "evalgate_judge: set for you on a gate that lists a judged metric, and does not replay",
     ):
         config.addinivalue_line("markers", marker)

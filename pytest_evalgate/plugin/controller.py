@@ -5,6 +5,7 @@ import json
 import os
 import re
 import tempfile
+from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from pytest_evalgate.files.project import repository_root
 from pytest_evalgate.files.results import SpooledRecords, keep_last_result, last_result_path
 from pytest_evalgate.gate.verdict import with_findings
 from pytest_evalgate.plugin.orphans import Census, CensusTaker, inventories, upkeep
-from pytest_evalgate.plugin.worker import shared_name
+from pytest_evalgate.plugin.worker import runs_tests, shared_name
 from pytest_evalgate.records.codec import decode
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import Finding, GateResult, Kind, Result, make_result
@@ -25,9 +26,10 @@ from pytest_evalgate.text.sanitize import safe_to_print
 
 _FORMATS = ("json", "html", "csv")
 MOST_GATES_WITHOUT_SHARING = 3
+MOST_SUGGESTIONS = 3
 
 _NO_GATE = (
-    "no gate ran. A gate is a test that takes the `evalgate` fixture; "
+    "no gate ran. A gate is a test that takes the `evalgate` fixture, or is marked evalcase; "
     "check the paths, -k and -m that were given."
 )
 _CRASHED = "a worker crashed before any gate reported. See the error above."
@@ -35,9 +37,10 @@ _UNFINISHED = (
     "the run never finished: it is still going, was killed, or pytest refused its command line. "
     "Run it again."
 )
-_USES_GATE = re.compile(r"mark\.evalgate\b|\bevalgate\.a?run\(")
+_SPLIT = "only some of a gate's tests were selected, and this run needs them all."
+_NOTHING_WORSE = "No case was worse in the last run, so none was run."
+_USES_GATE = re.compile(r"mark\.eval(gate|case)\b|\bevalgate\.a?run\(")
 _STREAM = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
-_RUNS_NO_TEST = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
 
 
 class Controller:
@@ -54,14 +57,17 @@ class Controller:
         self._records = SpooledRecords()
         self._reasons: list[str] = []
         self._crashed = False
+        self._chooses = bool(flags.cases or flags.failed)
+        self._none_chosen = False
         self._result: Result | None = None
-        self._runs_tests = not any(vars(config.option).get(name) for name in _RUNS_NO_TEST)
+        self._runs_tests = runs_tests(config)
         self._last = last_result_path(config.invocation_params.dir)
         self._set_aside = self._last.with_suffix(".earlier")
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self) -> None:
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
         """A killed run writes nothing, so what an earlier one wrote must not speak for it."""
+        self._session = session
         if not self._runs_tests:
             return
         earlier = {
@@ -74,7 +80,8 @@ class Controller:
             write_files(make_result([], [_UNFINISHED]), earlier)
         with contextlib.suppress(OSError):
             self._set_aside.unlink(missing_ok=True)
-            self._last.replace(self._set_aside)
+            if not self._chooses:  # --evalgate-failed reads it while the run goes on
+                self._last.replace(self._set_aside)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -87,12 +94,23 @@ class Controller:
                     "To leave it out on purpose, use --ignore."
                 )
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, None, None]:
+        tests = vars(report).pop("evalgate_tests", None)
+        self._take_from(report)
+        yield
+        if tests is not None:
+            from pytest_evalgate.plugin.evalcase.reports import log_reports
+
+            log_reports(self._session, report, tests)
+
+    def _take_from(self, report: pytest.TestReport) -> None:
         self._crashed |= str(report.when) == "???"  # how xdist reports a crash
         if pending := vars(report).pop("evalgate_pending", None):
             self._pending = {node: decode(GateResult, g) for node, g in json.loads(pending).items()}
-        if census := vars(report).pop("evalgate_census", None):
+        if (census := vars(report).pop("evalgate_census", None)) and not self._census:
             self._census = decode(Census, json.loads(census))
+            self._session.testscollected += self._census.inner_tests
         test = vars(report).pop("evalgate_test", "")
         if excuse := vars(report).pop("evalgate_excuse", None):
             self._excused[test] = decode(GateResult, json.loads(excuse))
@@ -122,8 +140,9 @@ class Controller:
         if not self._runs_tests:
             return
         mistyped = session.exitstatus == pytest.ExitCode.USAGE_ERROR
+        some_cases = self._chooses or any(g.partial == "cases" for g in self._finished.values())
         with contextlib.suppress(OSError):
-            if mistyped:  # nothing ran, and `evalgate record` may still want the last run
+            if mistyped or some_cases:  # `evalgate record` may still want the last whole run
                 self._set_aside.replace(self._last)
             else:
                 self._set_aside.unlink()
@@ -133,25 +152,42 @@ class Controller:
         census = self._census or self._taker.census
         gates = _without_clashes(self._pending | self._excused | self._finished, census)
         reasons, remarks = list(dict.fromkeys(self._reasons)), list[str]()
-        if not reasons and session.exitstatus != pytest.ExitCode.INTERRUPTED:
+        if self._chooses:
+            gates, unknown = self._chosen(gates)
+            reasons += unknown
+        elif not reasons and session.exitstatus != pytest.ExitCode.INTERRUPTED:
             projects = inventories(census, self._finished, self._config)
             reasons, remarks = upkeep(projects, self._flags, options["evalgate_prune"])
+        if any(gate.partial == "cases" for gate in gates) and (
+            self._flags.recording or self._flags.shard
+        ):
+            reasons.append(_SPLIT)
         reasons = reasons or ([] if gates else [_CRASHED if self._crashed else _NO_GATE])
         self._result = self._published(
-            make_result(gates, reasons, [*remarks, *_false_alarm_warnings(gates)])
+            make_result(gates, reasons, [*remarks, *_false_alarm_warnings(gates)]), some_cases
         )
         red = any(gate.fails for gate in gates)
         green = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
         if green and (red or self._result.reasons):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
-    def _published(self, result: Result) -> Result:
+    def _chosen(self, gates: list[GateResult]) -> tuple[list[GateResult], list[str]]:
+        """The gates that had one of the chosen cases, and why the run is invalid if none had."""
+        idle = [gate for gate in gates if _had_none_chosen(gate)]
+        if len(idle) < len(gates):
+            return [gate for gate in gates if not _had_none_chosen(gate)], []
+        self._none_chosen = bool(idle)
+        said = dict.fromkeys(gate.findings[0].text for gate in idle if self._flags.cases)
+        return gates, list(said)[:MOST_SUGGESTIONS]
+
+    def _published(self, result: Result, some_cases: bool) -> Result:
         paths = output_paths(self._config)
         try:
             write_files(result, paths, self._records)
         except InputError as error:
             result = make_result(result.gates, [*result.reasons, str(error)], result.warnings)
-        keep_last_result(self._config.invocation_params.dir, result, self._records)
+        if not some_cases:
+            keep_last_result(self._config.invocation_params.dir, result, self._records)
         self._commands = to_github(result, comment=self._config.getoption("evalgate_comment"))
         return result
 
@@ -159,11 +195,19 @@ class Controller:
         if self._result is None:
             return
         terminalreporter.write_sep("=", "evalgate")
-        for line in terminal_report(self._result):
+        shown = self._result
+        if self._none_chosen:
+            shown = make_result([], shown.reasons, [] if shown.reasons else [_NOTHING_WORSE])
+        for line in terminal_report(shown):
             colour = {line.colour: True} if line.colour else {}
             terminalreporter.write_line(line.text, bold=line.bold, **colour)
         for command in self._commands:
             terminalreporter.write_line(command)
+
+
+def _had_none_chosen(gate: GateResult) -> bool:
+    kinds = [finding.kind for finding in gate.findings]
+    return gate.partial == "cases" and not gate.cases and kinds[:1] == [Kind.SOME_CASES]
 
 
 def _without_clashes(gates: dict[str, GateResult], census: Census) -> list[GateResult]:

@@ -27,13 +27,16 @@ from pytest_evalgate.report.wording import first_line
 from pytest_evalgate.runner.batch import Steps
 from pytest_evalgate.runner.context import Flags, Job
 from pytest_evalgate.runner.driver import Driver
-from pytest_evalgate.text.sanitize import escape_ci_commands, one_line, redactor
+from pytest_evalgate.text.sanitize import escape_ci_commands, one_line, redactor, safe_to_print
 from pytest_evalgate.text.words import listing
 from pytest_evalgate.watch.watcher import watching
 
 # On the item, so that it outlives the fixture when a plugin runs the test again.
 RESULT = pytest.StashKey[GateResult]()
 _PARAMETERS = pytest.StashKey[Mapping[str, str]]()  # as in `Place`
+# On an item that stands in for others: its classes and function, and its settings.
+NAMES = pytest.StashKey[tuple[str, ...]]()
+LAYERS = pytest.StashKey[Callable[[], Iterator[tuple[str, Mapping[str, Any]]]]]()
 
 _RUN_TWICE = Finding.of(
     "invalid",
@@ -66,55 +69,72 @@ class EvalGate:
     def run(self, task: Callable[..., Any], /, **settings: Any) -> GateResult:
         """Run `task(case, arm)` on every case. A verdict other than pass fails the test."""
         __tracebackhide__ = True
-        return self._conclude(self._driver.run(self._steps(task, settings)))
+        return conclude(self._item, self._driver.run(self._steps(task, settings)))
 
     async def arun(self, task: Callable[..., Any], /, **settings: Any) -> GateResult:
         """`run` for an async test, on the test's own event loop."""
         __tracebackhide__ = True
-        return self._conclude(await self._driver.arun(self._steps(task, settings)))
+        return conclude(self._item, await self._driver.arun(self._steps(task, settings)))
 
     def _steps(self, task: Callable[..., Any], keywords: dict[str, Any]) -> Steps[GateResult]:
         item = self._item
         again, self._called = self._called, True
         if first := item.stash.get(RESULT, None):  # a second roll of the dice changes nothing
             return with_findings(first, [_RUN_TWICE]) if again else first
-        name, place = gate_id(item, keywords), place_of(item)
-        if name in (parameters := item.stash.get(_PARAMETERS, {})):  # not if `run` gave the name
-            place = replace(place, parameters=parameters)
-        try:
-            settings = merge_settings(setting_layers(item, keywords))
-            self._claim(name, item)
-            proxied = "evalgate_proxy" in getattr(item, "fixturenames", ())
-            settings, watcher = watching(settings, proxied)
-        except InputError as error:
-            return replace(
-                refused_result(name, str(error)), place=place, recording=self._flags.recording
-            )
-        job = Job(
-            id=name,
-            task=task,
-            settings=settings,
-            root=root_of(item),
-            place=place,
-            flags=self._flags,
-            watcher=watcher,
-        )
-        result = yield from guarded(_runner(job), job, _scope(self._flags))
-        if not (unread := list(_settings_not_read(item, keywords))):
-            return result
-        shard = result.shard and replace(result.shard, findings=[*result.shard.findings, *unread])
-        return with_findings(replace(result, shard=shard), unread)
+        return (yield from gate_steps(item, task, keywords, self._flags, self._claim))
 
-    def _conclude(self, result: GateResult) -> GateResult:
-        __tracebackhide__ = True
-        self._item.stash[RESULT] = result
-        if (
-            result.partial and not result.fails
-        ):  # the test's own assertions would be about a result that is not whole
-            pytest.skip(failure_line(result))
-        if result.verdict != "pass":
-            pytest.fail(failure_line(result), pytrace=False)
+
+def gate_steps(
+    item: pytest.Item,
+    task: Callable[..., Any],
+    keywords: Mapping[str, Any],
+    flags: Flags,
+    claim: Callable[[str, pytest.Item], None],
+    *,
+    of_tests: bool = False,
+) -> Steps[GateResult]:
+    name, place = gate_id(item, keywords), place_of(item)
+    if name in (parameters := item.stash.get(_PARAMETERS, {})):  # not if `run` gave the name
+        place = replace(place, parameters=parameters)
+    try:
+        settings = merge_settings(setting_layers(item, keywords))
+        claim(name, item)
+        proxied = "evalgate_proxy" in getattr(item, "fixturenames", ())
+        settings, watcher = watching(settings, proxied)
+    except InputError as error:
+        return replace(refused_result(name, str(error)), place=place, recording=flags.recording)
+    job = Job(
+        id=name,
+        task=task,
+        settings=settings,
+        root=root_of(item),
+        place=place,
+        flags=flags,
+        watcher=watcher,
+        of_tests=of_tests,
+    )
+    result = yield from guarded(_runner(job), job, _scope(flags))
+    if not (unread := list(_settings_not_read(item, keywords))):
         return result
+    shard = result.shard and replace(result.shard, findings=[*result.shard.findings, *unread])
+    return with_findings(replace(result, shard=shard), unread)
+
+
+def conclude(item: pytest.Item, result: GateResult) -> GateResult:
+    __tracebackhide__ = True
+    item.stash[RESULT] = result
+    # The test's own assertions would be about a result that is not whole.
+    if result.partial and not result.fails:
+        pytest.skip(failure_line(result))
+    if result.verdict != "pass":
+        pytest.fail(failure_line(result), pytrace=False)
+    return result
+
+
+def redact_output(report: pytest.TestReport) -> None:
+    report.sections = [(title, safe_to_print(text)) for title, text in report.sections]
+    if report.failed and (safe := safe_to_print(report.longreprtext)) != report.longreprtext:
+        report.longrepr = safe
 
 
 def _settings_not_read(item: pytest.Item, keywords: Mapping[str, Any]) -> Iterator[Finding]:
@@ -200,7 +220,8 @@ def root_of(item: pytest.Item) -> Path:
 def _path_within(item: pytest.Item, folder: Path) -> str:
     """Not the node id, which moves with the rootdir and gains a suffix under xdist's loadgroup."""
     classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
-    return "::".join([Path(os.path.relpath(item.path, folder)).as_posix(), *classes, item.name])
+    names = item.stash.get(NAMES, (*classes, item.name))
+    return "::".join([Path(os.path.relpath(item.path, folder)).as_posix(), *names])
 
 
 def address(item: pytest.Item) -> str:
@@ -232,7 +253,7 @@ def place_of(item: pytest.Item) -> Place:
 def setting_layers(
     item: pytest.Item, keywords: Mapping[str, Any]
 ) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    yield from project_settings(root_of(item))
+    yield from item.stash[LAYERS]() if LAYERS in item.stash else project_settings(root_of(item))
     where = f"{shown(item.path)}:{place_of(item).line}"
     for marker in reversed(list(item.iter_markers("evalgate"))):
         if marker.args:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
@@ -16,13 +17,16 @@ from pytest_evalgate.baseline.orphans import (
     prune,
 )
 from pytest_evalgate.files.project import project_root, project_settings, root_around
-from pytest_evalgate.plugin import is_gate
+from pytest_evalgate.plugin import EVALCASE, is_gate
 from pytest_evalgate.plugin.fixture import address, gate_id, place_of, root_of, setting_layers
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import GateResult
 from pytest_evalgate.records.settings import merge_settings
 from pytest_evalgate.runner.context import Flags
 from pytest_evalgate.text.sanitize import escape_ci_commands, one_line
+
+if TYPE_CHECKING:
+    from pytest_evalgate.plugin.evalcase.suites import Suite
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,33 +44,51 @@ class Census:
 
     gates: Sequence[FoundGate] = ()
     whole_files: Sequence[str] = ()
+    inner_tests: int = 0  # those that run inside a gate, and are reported after it
 
 
 class CensusTaker:
     def __init__(self, config: pytest.Config) -> None:
-        self._gates: list[pytest.Item] = []
+        self.suites: Sequence[Suite] = ()
+        self._items: list[pytest.Item] = []
+        self._children: dict[pytest.Collector, Sequence[pytest.Item | pytest.Collector]] = {}
         self._files: set[Path] = set()
         self._config = config
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        if is_gate(item):
-            self._gates.append(item)
+        self._items.append(item)
 
-    @pytest.hookimpl(wrapper=True)
+    @pytest.hookimpl(wrapper=True, trylast=True)  # inside --lf's, which drops tests
     def pytest_make_collect_report(
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
         if isinstance(collector, pytest.Module) and report.passed:
             self._files.add(collector.path)
+        if report.passed:
+            self._children[collector] = list(report.result)
         return report
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)  # around --lf's, and any hook that adds a marker
+    def pytest_collection_modifyitems(
+        self, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
+        yield
+        if any(item.get_closest_marker(EVALCASE) for item in self._items):
+            from pytest_evalgate.plugin.evalcase.suites import find_suites
+
+            self.suites = find_suites(self._children, self._items, items)
 
     @property
     def census(self) -> Census:
         config = self._config
         picks_tests = any("::" in arg for arg in config.args) or config.getoption("lf", False)
         files = [] if picks_tests else list(map(str, self._files))
-        return Census(gates=list(map(_found, self._gates)), whole_files=files)
+        return Census(
+            gates=list(map(_found, [*filter(is_gate, self._items), *self.suites])),
+            whole_files=files,
+            inner_tests=sum(suite.lines_of_progress for suite in self.suites),
+        )
 
 
 def _found(item: pytest.Item) -> FoundGate:

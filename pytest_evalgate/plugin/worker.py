@@ -21,6 +21,7 @@ from pytest_evalgate.plugin.fixture import (
     gate_id,
     note_parameters,
     place_of,
+    redact_output,
     root_of,
     setting_layers,
 )
@@ -31,9 +32,9 @@ from pytest_evalgate.records.result import GateResult
 from pytest_evalgate.records.settings import merge_settings
 from pytest_evalgate.runner.context import Flags
 from pytest_evalgate.runner.driver import Driver
-from pytest_evalgate.text.sanitize import safe_to_print
 
 _FIXTURE_USED = pytest.StashKey[bool]()
+_RUNS_NO_TEST = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
 
 
 class Worker:
@@ -63,6 +64,21 @@ class Worker:
         own = (node for node in report.result if node.parent is collector)
         note_parameters([node for node in own if isinstance(node, pytest.Item) and is_gate(node)])
         return report
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)  # around --lf's, and the census taker's
+    def pytest_collection_modifyitems(
+        self, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
+        yield
+        if self._taker.suites and runs_tests(self._config):
+            from pytest_evalgate.plugin.evalcase.running import SuiteRunner
+
+            # A progress bar would draw over the debugger's prompt.
+            debugs = self._flags.pdb or self._config.getoption("trace", False)
+            driver = Driver(fatal=(pytest.exit.Exception,)) if debugs else self._driver
+            runner = SuiteRunner(self._flags, driver, self._claim)
+            runner.stand_in(items)
+            self._config.pluginmanager.register(runner, "evalgate-evalcase")
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         gates = list(filter(is_gate, session.items))
@@ -119,7 +135,7 @@ class Worker:
             vars(report)["evalgate_census"] = json.dumps(encode(self._taker.census))
         if self._in_test_body or not (is_gate(item) or _FIXTURE_USED in item.stash):
             return report
-        _redact_output(report)
+        redact_output(report)
         if report.when == "call" or (report.when == "setup" and not report.passed):
             self._attach(item, report)
         return report
@@ -148,6 +164,10 @@ class Worker:
     def _not_run(self, item: pytest.Item, why: str) -> GateResult:
         refused = refused_result(gate_id(item, {}), why)
         return replace(refused, place=place_of(item), recording=self._flags.recording)
+
+
+def runs_tests(config: pytest.Config) -> bool:
+    return not any(vars(config.option).get(name) for name in _RUNS_NO_TEST)
 
 
 def _replays(item: pytest.Item) -> bool:
@@ -185,9 +205,3 @@ def _terminal(config: pytest.Config) -> TextIO | None:
     return os.fdopen(
         os.dup(sys.stdout.fileno()), "w", encoding=sys.stdout.encoding, errors="replace"
     )
-
-
-def _redact_output(report: pytest.TestReport) -> None:
-    report.sections = [(title, safe_to_print(text)) for title, text in report.sections]
-    if report.failed and (safe := safe_to_print(report.longreprtext)) != report.longreprtext:
-        report.longrepr = safe
