@@ -79,7 +79,7 @@ def fill(reading: Reading) -> None:
     free = {folded(name): name for name in names if name not in reading.columns}
     if "expected" not in reading.chosen and (source := _answer_source(reading, free)):
         _take_expected(reading, source)
-    if "assert" in free or any(name.startswith("__expected") for name in free.values()):
+    if "assert" in free or any(name.lower().startswith("__expected") for name in free.values()):
         _take_assertions(reading)
     if "defaultTest" in reading.table.beside:
         reading.remarks.append("promptfoo's defaultTest was not carried over.")

@@ -116,7 +116,7 @@ def _mapped(
     rows = []
     for row in table.rows:
         typed = rows_of(row.as_typed) if row.as_typed else None
-        rows += [Row(row.position, v, typed and next(typed)) for v in rows_of(row.values)]
+        rows += [Row(row.position, v, next(typed) if typed else None) for v in rows_of(row.values)]
     return replace(table, rows=rows)
 
 
@@ -133,7 +133,7 @@ def with_input(table: Table, taken: Collection[str]) -> Table:
         return _mapped(table, lambda values: iter([_from_vars(values, len(keys) == 1)]))
     if "tests" in table.beside and "prompts" in table.beside:
         raise _tests_elsewhere(table)
-    if any(name.startswith("__expected") for name in names):  # promptfoo's CSV
+    if any(name.lower().startswith("__expected") for name in names):  # promptfoo's CSV
         parts = {name: name for name in free if not name.startswith("__")}
     elif any(name.startswith("output_") for name in names):  # LangSmith's CSV
         parts = {name: name.removeprefix("input_") for name in free if name.startswith("input_")}

@@ -78,13 +78,13 @@ def _assertions(typed: Mapping[str, Any], values: Mapping[str, Any]) -> Iterator
         elif one.get("transform") or values["assert"][index].get("weight") == 0:
             yield _Assertion(f"{one['type']} with a transform or no weight", None)
         else:
-            kind, value = str(one["type"]), one.get("value")
+            kind, value = str(one["type"]).lower(), one.get("value")
             if kind == "equals" and isinstance(value, list | Mapping):  # as JSON, with its numbers
                 yield _Assertion(kind, [values["assert"][index]["value"]])
             else:
                 yield _Assertion(kind, _answer(kind, value, variables))
     for name, cell in typed.items():
-        if name.startswith("__expected") and not is_missing(cell):
+        if name.lower().startswith("__expected") and not is_missing(cell):
             match = _TYPED_CELL.fullmatch(str(cell).strip())
             kind, value = (match[1], (match[2] or "").strip()) if match else ("equals", cell)
             yield _Assertion(kind, _answer(kind, value, variables))

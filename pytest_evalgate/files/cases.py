@@ -209,7 +209,9 @@ def _case(table: Table, row: Row, fields: Mapping[str, str]) -> Case:
     for field in ("input", "id"):
         if field not in given and field in fields.values():
             column = next(name for name in fields if fields[name] == field)
-            raise table.error(row.position, f"this case has no {field}. Fill in {column!r}.")
+            gathered = table.is_reshaped and field == "input"
+            fix = "Fill it in." if gathered else f"Fill in {column!r}."
+            raise table.error(row.position, f"this case has no {field}. {fix}")
     if "id" not in given:
         given["id"] = digest(given["input"])
     return Case(**given, meta=meta)
@@ -276,7 +278,7 @@ def checked_columns(columns: Mapping[str, str] | None) -> dict[str, str]:
 def header_names(columns: Mapping[str, str]) -> set[str]:
     """Names by which a header can be told from a title."""
     named = {folded(name) for c in columns.values() for name in (c, c.partition(".")[0])}
-    return named.union(*_RANKS["id"], *_RANKS["input"])
+    return named.union(map(folded, ("__expected", "__expected1")), *_RANKS["id"], *_RANKS["input"])
 
 
 def match_columns(table: Table, columns: Mapping[str, str]) -> dict[str, str]:

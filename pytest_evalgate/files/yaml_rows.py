@@ -29,7 +29,8 @@ def read_yaml(path: Path) -> Table:
         documents = compose_documents(path, read_text(path), loader, _finish)
         documents = [document for document in documents if document.value != ""]
         alone = len(documents) == 1
-        beside = list(documents[0].value) if alone and documents[0].id == "mapping" else []
+        is_object = alone and isinstance(documents[0], yaml.MappingNode)
+        beside = list(documents[0].value) if is_object else []
         is_whole = bool(beside) and _list_key(documents[0]) is None
         rows = [_row(path, item) for node in documents for item in _items(path, node, alone=alone)]
         del documents  # or the collector's next pass would walk every node

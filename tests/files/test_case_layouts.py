@@ -234,7 +234,8 @@ def test_other_layouts(load, written, name):
 
 
 def test_promptfoo_csv_without_an_input_column(load):
-    [case] = load(as_csv(["lang", "body", "__expected", "__metric"], ["fr", "hi", "a", "m"])).cases
+    rows = [["A title"], ["lang", "body", "__EXPECTED", "__metric"], ["fr", "hi", "a", "m"]]
+    [case] = load(as_csv(*rows)).cases
     assert (case.input, case.expected) == ({"lang": "fr", "body": "hi"}, "a")
 
 
