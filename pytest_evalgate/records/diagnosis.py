@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from pytest_evalgate.records.codec import LATER
+
 LedgerClass = Literal["no_candidate", "below_k", "worse", "improved", "tied", "no_reference"]
 Label = Literal["OK", "HALLUCINATION", "RETRIEVAL_MISS", "REFUSAL", "UNKNOWN"]
 Ruling = Literal["confirmed", "overturned", "unreviewed"]
@@ -72,6 +74,23 @@ class Contrast:
     config: str | None  # None is the candidate
     against: str | None  # None is the baseline
     shifts: Sequence[Shift]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ranked:
+    """One row of a ranking: a config, a cell of `factors`, or the gate's own config."""
+
+    name: str
+    sets: Mapping[str, str]  # as text; for the gate's own, what the other rows override
+    quality: Mapping[str, float | None]  # by gated metric; the first one ranks
+    shifts: Sequence[Shift] = ()  # from the first row, corrected for all that were compared
+    own: bool = False  # the gate's own config
+    errors: int = 0  # cases on which the task raised
+    # The means for one run of a case. None is unknown.
+    cost: float | None = None
+    tokens: float | None = None
+    latency: float | None = None
+    in_dollars: bool = True  # else in the currency of `prices`
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -157,6 +176,7 @@ class Diagnosis:
     grids: Sequence[Grid] = ()
     ablations: Sequence[Ablation] = ()
     attribution: Attribution | None = None
+    ranking: Sequence[Ranked] = field(default=(), metadata=LATER)  # the best first
 
     @property
     def reference_name(self) -> str:

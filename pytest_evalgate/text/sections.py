@@ -18,6 +18,13 @@ class LinePlot:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class ScatterPlot:
+    x_title: str
+    y_title: str
+    points: Sequence[tuple[str, float, float]]  # a name, x and y
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Section:
     """All of it is plain text, and may hold users' words."""
 
@@ -25,7 +32,8 @@ class Section:
     sentences: Sequence[str] = ()
     header: Sequence[str] = ()
     rows: Sequence[Sequence[str]] = ()  # the first cell is a label, the rest are figures
-    plot: LinePlot | None = None  # it shows the rows, so a format that can't draw may leave it out
+    # It shows the rows, so a format that can't draw may leave it out.
+    plot: LinePlot | ScatterPlot | None = None
 
 
 _GAP = "  "
