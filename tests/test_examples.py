@@ -26,17 +26,20 @@ def gate(folder, tmp_path, **env):
     return Ran(done.returncode, done.stdout, strict_json(result))
 
 
-def test_the_demo_shows_its_four_verdicts():
+def test_the_demo_shows_its_six_verdicts():
     done = python("-m", "examples.support.demo")
     assert done.returncode == 0, done.stdout + done.stderr
     verdicts = re.findall(r"^(PASS|REGRESSED|INVALID): ", done.stdout, re.M)
-    assert verdicts == ["PASS", "REGRESSED", "INVALID", "REGRESSED"]
-    _, unchanged, chunks, cache, strict = re.split(r"### \d of 4", done.stdout)
+    assert verdicts == ["PASS", "REGRESSED", "INVALID", "REGRESSED", "PASS", "REGRESSED"]
+    _, unchanged, chunks, cache, strict, shop, parser = re.split(r"### \d of 6", done.stdout)
     assert "gold_answer detected" in unchanged
     assert "chunk_words 100 -> 20" in chunks
     assert "gold_answer was not detected" in cache
     assert "answer_rate fell" in strict
     assert "inflation\n" in strict
+    assert "token_f1 fell" in parser
+    for report in (shop, parser):
+        assert set(re.findall(r"(\d+) model calls?", report)) == {"0"}
 
 
 def test_the_demo_baseline_is_what_the_bot_scores_today(tmp_path):

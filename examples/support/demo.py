@@ -1,4 +1,4 @@
-"""One gate, one baseline, four pull requests. Run `python -m examples.support.demo`."""
+"""Six pull requests against two small apps. Run `python -m examples.support.demo`."""
 
 import json
 import os
@@ -9,7 +9,9 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
-PYTEST_ARGUMENTS = ["--evalgate", "examples/support", "-q", "--no-header", "--tb=no"]
+PYTEST_ARGUMENTS = ["-q", "--no-header", "--tb=no"]
+# An SDK won't start with no key. With no URL, the shop falls back on loopback.
+NO_MODEL = {"OPENAI_API_KEY": "placeholder", "OPENAI_BASE_URL": ""}
 
 
 class PullRequest(NamedTuple):
@@ -17,6 +19,7 @@ class PullRequest(NamedTuple):
     title: str
     expected_verdict: str
     explanation: str
+    folder: str = "examples/support"
 
 
 PULL_REQUESTS = [
@@ -48,17 +51,34 @@ PULL_REQUESTS = [
         'The bot says "I don\'t know." more often, which looks good if refusals count as\n'
         "correct. The gate should report a regression, and show that inflation.",
     ),
+    PullRequest(
+        "",
+        "An app on the openai SDK, unchanged",
+        "pass",
+        "This app knows nothing of the gate. Its model's replies were recorded, so with no\n"
+        "server and no key its code still runs. The gate should pass, for 0 calls.",
+        "examples/shop",
+    ),
+    PullRequest(
+        "broken-parser",
+        "That app, with a broken parser",
+        "regressed",
+        "It now takes the wrong field of the reply. Its requests are the same, so they are\n"
+        "all replayed. The gate should report a regression, for 0 calls.",
+        "examples/shop",
+    ),
 ]
 
 
-def run_gate(change: str) -> str:
+def run_gate(pull_request: PullRequest) -> str:
     """Runs pytest, which prints its own report, and returns the verdict."""
     with TemporaryDirectory() as folder:
         result = Path(folder) / "result.json"
+        options = ["--evalgate", pull_request.folder, f"--evalgate-json={result}"]
         subprocess.run(
-            [sys.executable, "-m", "pytest", *PYTEST_ARGUMENTS, f"--evalgate-json={result}"],
+            [sys.executable, "-m", "pytest", *options, *PYTEST_ARGUMENTS],
             cwd=ROOT,
-            env=os.environ | {"DEMO_CHANGE": change},
+            env=os.environ | NO_MODEL | {"DEMO_CHANGE": pull_request.change},
             check=False,
         )
         if not result.exists():
@@ -68,16 +88,18 @@ def run_gate(change: str) -> str:
 
 def introduce(number: int, pull_request: PullRequest) -> None:
     variable = f"DEMO_CHANGE={pull_request.change} " if pull_request.change else ""
+    if pull_request.folder == "examples/shop":
+        variable += "OPENAI_API_KEY=placeholder "
     print(f"\n### {number} of {len(PULL_REQUESTS)}: {pull_request.title}")
     print(pull_request.explanation)
-    print(f"\n$ {variable}pytest --evalgate examples/support", flush=True)
+    print(f"\n$ {variable}pytest --evalgate {pull_request.folder}", flush=True)
 
 
 def main() -> int:
     verdicts = {}
     for number, pull_request in enumerate(PULL_REQUESTS, start=1):
         introduce(number, pull_request)
-        verdicts[pull_request] = run_gate(pull_request.change)
+        verdicts[pull_request] = run_gate(pull_request)
 
     print("\n### Summary")
     for pull_request, verdict in verdicts.items():
