@@ -1,7 +1,8 @@
 """python -m benchmarks.calibration [PART...] [--cells] [--up-to CASES]
 
 The parts on repeats="auto" are fitted_sets, one_broken_case, first_line and grid ("auto" is all
-four). Those on one run a case are real, unchanged, bootstrap and stopping.
+four). Those on one run a case are real, unchanged, bootstrap and stopping. The part replay
+has both.
 
 Prints the tables of docs/calibration.md. It fails if a target is missed, if the stand-in and the
 gate disagree, or if a cell has too many false alarms and the gate gives no warning there.
@@ -16,6 +17,7 @@ import numpy as np
 
 from benchmarks.calibration import auto, cells, real_runs
 from benchmarks.calibration.measure import as_run, draws, measure, real_gate
+from benchmarks.calibration.replay import replay
 from benchmarks.calibration.tables import MOST_FALSE_ALARMS, THRESHOLD, percent, table
 from pytest_evalgate.records.result import Kind
 from pytest_evalgate.records.settings import Settings
@@ -124,7 +126,8 @@ def _lost(one):
 def main():
     on_data = (auto.fitted_sets, auto.one_broken_case, real)
     second_look = {part.__name__: part for part in (*on_data[:2], auto.first_line, auto.grid)}
-    parts = second_look | {part.__name__: part for part in (real, unchanged, bootstrap, stopping)}
+    on_the_gate = second_look | {"replay": replay}
+    parts = on_the_gate | {part.__name__: part for part in (real, unchanged, bootstrap, stopping)}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("parts", nargs="*", help="default: all")
     parser.add_argument("--cells", action="store_true", help="also print every cell")
@@ -140,7 +143,7 @@ def main():
         print(f"\n## {name}", flush=True)
         if parts[name] in on_data and not real_runs.SCORES.exists():
             print("Left out: the public score files are absent. See docs/data.md.")
-        elif name in second_look:
+        elif name in on_the_gate:
             misses += parts[name]()
         else:
             found += parts[name](options.up_to)
