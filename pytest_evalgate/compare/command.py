@@ -16,7 +16,7 @@ def add_to(add_parser: AddParser) -> None:
         help="gate two score files, without pytest",
         description="Gate CURRENT against BASELINE. Each is a baseline file; CSV, TSV or JSONL "
         "with an id column and one column for each metric; a result of promptfoo, Inspect, "
-        "DeepEval, Ragas or pydantic-evals; or a TREC run.",
+        "DeepEval, Ragas or pydantic-evals; JUnit XML, or a folder of it; or a TREC run.",
         epilog="Exit status: 0 pass, 1 regressed, 2 bad input or usage, 3 invalid.",
         argument_default=argparse.SUPPRESS,
     )

@@ -13,7 +13,8 @@ from pytest_evalgate.compare.columns import (
     parse_choice,
     specs_for,
 )
-from pytest_evalgate.compare.importers.rows import ScoreSource
+from pytest_evalgate.compare.importers.junit import lost_files
+from pytest_evalgate.compare.importers.rows import ScoreSource, named_alike
 from pytest_evalgate.compare.importers.trec import read_qrels
 from pytest_evalgate.compare.sources import read_scores
 from pytest_evalgate.files.text import shown
@@ -50,8 +51,8 @@ def compare_runs(
 ) -> GateResult:
     """Gate `current` against `baseline`. Each is a score file, a baseline or a list of dicts.
 
-    A score file may be the result of promptfoo, Inspect, DeepEval, Ragas or pydantic-evals, or,
-    with `qrels`, a TREC run.
+    A score file may be the result of promptfoo, Inspect, DeepEval, Ragas or pydantic-evals;
+    JUnit XML, or a folder of it; or, with `qrels`, a TREC run.
     `metrics` picks columns, as "name", "name:lower" or "name:1..5". Further keywords are the
     settings that decide a verdict, such as `correction`, `margin` and `floors`.
     Bad input raises `InputError`.
@@ -77,10 +78,12 @@ def compare_runs(
     before = read_scores(baseline, wanted, "baseline", judgments)
     after = read_scores(current, wanted, "current", judgments)
     before, after = _spelt_as(before, after), _spelt_as(after, before)
+    before, after = named_alike(before, after), named_alike(after, before)
     old, new = _runs(before, after, choices, rules)
     check_metric_names(rules, [spec.name for spec in new.metrics])
     findings = [
         *dict.fromkeys([*before.findings, *after.findings]),
+        *lost_files(before, after),
         *doubtful_directions([before, after], new.metrics, choices),
         _how_read(before, after, new),
     ]

@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalgate.compare import score_cells
-from pytest_evalgate.compare.importers.rows import QUESTION_NAMES, ScoreSource, id_from_input
+from pytest_evalgate.compare.importers.rows import (
+    QUESTION_NAMES,
+    Names,
+    ScoreSource,
+    id_from_input,
+    shortest_names,
+)
 from pytest_evalgate.files.table import (
     CellError,
     Table,
@@ -22,7 +28,7 @@ from pytest_evalgate.files.table import (
     unboxed,
 )
 from pytest_evalgate.records.case import Output
-from pytest_evalgate.records.codec import as_text
+from pytest_evalgate.records.codec import as_text, digest
 from pytest_evalgate.records.errors import suggest
 from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.records.runs import ArmRun, CaseRun, Trial
@@ -35,8 +41,8 @@ _NAMES_A_SYSTEM = re.compile(r"(system|model|llm|variant|arm|method|provider|con
 _NOT_A_METRIC = re.compile(
     r"(actual|expected|gold|reference|model|system|user|predicted|generated|final)?"
     r"(answer|output|input|question|query|prompt|response|completion|prediction|label|text)s?"
-    r"|expected|actual|reference|groundtruth|gold|target"
-    r"|(retrieved|reference)context(s|ids)|rubrics"
+    r"|expected|actual|reference|groundtruths?|gold|target"
+    r"|(retrieved|reference)?context(s|ids)|rubrics|episodedone"
     r"|trial|repeat|epoch|run|seed|index|timestamp|date|(unnamed:\d+)?"
 )
 _SUMMARY_IDS = {"total", "totals", "grand total", "average", "avg", "mean", "overall"}
@@ -50,22 +56,22 @@ def read_score_table(
 ) -> ScoreSource:
     """`metrics` picks columns. `name` is what messages call a list; a file goes by its path."""
     if isinstance(source, str | os.PathLike):
-        table = read_table(Path(source), {"id", "userinput"})
+        table = read_table(Path(source), {"id", "userinput", "contexts", "groundtruth"})
     else:
         table = given_table(listed(source, name), name)
     if not table.rows:
         raise table.error(None, "there are no scores. Add a row for each case.")
     columns = _columns(table)
-    ragas = "id" not in columns and "user_input" in columns
+    ragas = _ragas_input(columns)
+    names = _ragas_names(columns, ragas) if ragas else {}
+    ids = shortest_names(set(names.values()))
     if ragas:
-        columns["id"] = {
-            index: id_from_input(text) for index, text in columns["user_input"].items()
-        }
+        columns["id"] = {index: ids[own] for index, own in names.items()}
     repeats = _rows_by_id(table, columns)
     _refuse_several_systems(table, columns, repeats)
     others = {name: cells for name, cells in columns.items() if name not in ("id", "group")}
     chosen, warnings = (
-        (_picked(table, others, metrics), []) if metrics else _inferred(table, others, ragas)
+        (_picked(table, others, metrics), []) if metrics else _inferred(table, others, bool(ragas))
     )
     # Ragas writes the NaN of a failed metric as a blank, or as null.
     blank = math.nan if ragas else None
@@ -85,15 +91,32 @@ def read_score_table(
         )
         for case_id, indexes in repeats.items()
     ]
-    layout = "Ragas table, paired by user_input" if ragas else "table, paired by id"
+    layout = f"Ragas table, paired by {ragas}" if ragas else "table, paired by id"
     return ScoreSource(
         name=table.name,
         run=ArmRun(metrics=(), cases=cases),
         columns=chosen,
         layout=layout + (", clustered by group" if columns.get("group") else ""),
-        ignored=[name for name in texts if name and not (ragas and name == "user_input")],
+        ignored=[name for name in texts if name and name != ragas],
         findings=[Finding.of("warning", Kind.SCORE_FILE, *warning) for warning in warnings],
+        names={case_id: own for own, case_id in ids.items()},
     )
+
+
+def _ragas_input(columns: Mapping[str, Cells]) -> str | None:
+    """The column that stands for an id in a table of Ragas, which renamed it after 0.1."""
+    if "id" in columns:
+        return None
+    if "user_input" in columns:
+        return "user_input"
+    is_old = not columns.keys().isdisjoint(("contexts", "ground_truth", "ground_truths"))
+    return "question" if is_old and "question" in columns else None
+
+
+def _ragas_names(columns: Mapping[str, Cells], asked: str) -> dict[int, Names]:
+    references = _first_of(("reference", "groundtruth", "groundtruths"), columns)
+    ids = {index: id_from_input(text) for index, text in columns[asked].items()}
+    return {i: (name, f"{name} #{digest(references.get(i), 6)}") for i, name in ids.items()}
 
 
 def _first_of(names: Sequence[str], columns: Mapping[str, Cells]) -> dict[int, str]:

@@ -9,10 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalgate.baseline.file import parse_baseline
-from pytest_evalgate.compare.importers import deepeval, inspect_log, promptfoo, pydantic_evals, trec
+from pytest_evalgate.compare.importers import (
+    deepeval,
+    inspect_log,
+    junit,
+    promptfoo,
+    pydantic_evals,
+    trec,
+)
 from pytest_evalgate.compare.importers.rows import ScoreSource
 from pytest_evalgate.compare.score_table import read_score_table
-from pytest_evalgate.files.text import file_error, parse_json, read_text, shown
+from pytest_evalgate.files.text import file_error, parse_json, path_is_folder, read_text, shown
 from pytest_evalgate.records.errors import InputError, suggest
 from pytest_evalgate.records.metric import Metric
 
@@ -39,9 +46,13 @@ def _not_a_table(
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in _TABLES:
         return None
+    if path_is_folder(path):
+        return junit.read_folder(path)
     if suffix == ".eval":
         return import_eval_log(path)
     text = read_text(path)
+    if suffix == ".xml" or (suffix != ".json" and text.lstrip().startswith("<")):
+        return junit.read_file(path, text)
     if suffix == ".json" or text.lstrip().startswith("{"):
         return _from_json(text, path, pick)
     if qrels is not None:

@@ -272,3 +272,104 @@ def test_real_files_give_the_means_that_the_tool_reported(public_data, pattern, 
     assert (result.verdict, correct.worse, brevity.worse) == ("regressed", 7, 2)
     assert "score_file" not in [finding.kind for finding in result.findings]
     assert ("It is Tokyo.", "It is Osaka.") in [(c.text_before, c.text_after) for c in result.worst]
+
+
+@pytest.mark.parametrize(
+    ("kind", "reason", "verdict"),
+    [
+        ("context-faithfulness", "API error: 429 Too Many Requests", "invalid"),
+        ("factuality", "API call error: fetch failed", "invalid"),
+        ("similar", "No embedding", "invalid"),
+        ("answer-relevance", "No output", "invalid"),
+        ("model-graded-closedqa", "Rate limit exceeded: try later", "invalid"),
+        ("moderation", "Moderation API error: 500", "invalid"),
+        ("context-faithfulness", "Faithfulness 0.00 is < 0.5", "regressed"),
+        ("llm-rubric", "Factual error: it names the wrong city", "regressed"),
+        ("llm-rubric", "No output was given that answers the question", "regressed"),
+        ("javascript", "API error: is what the app replied", "regressed"),
+    ],
+)
+def test_a_promptfoo_grader_s_outage_that_is_not_marked(kind, reason, verdict):
+    after = promptfoo(rows(*[0] * 6, 1, 0))
+    for row in after["results"]["results"][:6]:
+        (check,) = row["gradingResult"]["componentResults"]
+        check["reason"], check["assertion"]["type"] = reason, kind
+    assert gate(promptfoo(rows(*HEALTHY)), after).verdict == verdict
+
+
+def with_image(sample, n):
+    parts = [
+        {"type": "text", "text": "What is it?"},
+        {"type": "image", "image": f"attachment://{n}"},
+    ]
+    sample["input"][0]["content"] = parts
+
+
+def shuffled_choices(sample, n):
+    choices = [f"right {n}", "wrong"][:: 1 if sample["id"] % 2 else -1]
+    sample |= {"choices": choices, "target": "AB"[choices.index(f"right {n}")]}
+
+
+@pytest.mark.parametrize(
+    ("tool", "tell"),
+    [
+        (inspect, with_image),
+        (inspect, shuffled_choices),
+        (inspect, lambda sample, n: sample.update(target=f"t{n}")),
+        (inspect, lambda sample, n: sample.update(files=[f"{n}.txt"])),
+        (deepeval, lambda case, n: case.update(expectedOutput=f"t{n}")),
+        (pydantic_evals, lambda case, n: case.update(expected_output=n)),
+        (promptfoo, lambda row, n: row["testCase"].update({"assert": [{"value": n}]})),
+    ],
+)
+def test_cases_that_share_a_question_stay_apart_in_any_order(tool, tell):
+    def result(numbered):
+        data = tool([(None, "What is it?", score) for _, score in numbered])
+        made = next(
+            data[key] for key in ("samples", "testCases", "cases", "results") if key in data
+        )
+        for (n, _), one in zip(
+            numbered, made["results"] if tool is promptfoo else made, strict=True
+        ):
+            tell(one, n)
+        return data
+
+    found = gate(result([*enumerate(HEALTHY)]), result([*enumerate([0] * 6 + [1, 0])][::-1]))
+    ok = found.metric("ok")
+    assert (found.verdict, ok.n, ok.worse, ok.better) == ("regressed", 8, 6, 0)
+
+
+def test_inspect_s_samples_are_never_repeats_but_their_epochs_are():
+    data = inspect([(None, "Tell a joke.", 1)] * 3)
+    data["samples"] *= 2
+    source = read_scores(saved(data), [], "current")
+    assert [len(case.trials) for case in source.run.cases] == [2, 2, 2]
+    assert [finding.level for finding in source.findings] == ["warning"]
+
+
+def test_a_case_still_pairs_when_it_gains_a_namesake():
+    found = gate(inspect(rows(*HEALTHY, named=False)), inspect(rows(*HEALTHY, 0, named=False)))
+    after = inspect([*rows(*HEALTHY, named=False), (None, "ask 0", 0)])
+    after["samples"][-1]["target"] = "another"
+    twinned = gate(inspect(rows(*HEALTHY, named=False)), after)
+    assert [(r.metric("ok").n, r.metric("ok").worse) for r in (found, twinned)] == [(8, 0)] * 2
+
+
+def test_deepeval_s_link_says_where_the_results_are():
+    with pytest.raises(InputError, match=r"only a link .* \.latest_run_full\.json"):
+        read_scores(saved({"testRunLink": "https://example.invalid/run"}), [], "current")
+
+
+@pytest.mark.parametrize(
+    "header", ["question,answer,contexts,ground_truth", "user_input,response,contexts,reference"]
+)
+def test_ragas_under_its_old_and_new_names_with_a_shared_question(header):
+    def ragas(name, scores):
+        lines = [f"ask {n // 2},{n},[],{n},{score}" for n, score in scores]
+        Path(name).write_text("\n".join([f"{header},faithfulness", *lines]))
+        return name
+
+    after = ragas("b.csv", [*enumerate([0] * 6 + [1, 0])][::-1])
+    result = compare_runs(baseline=ragas("a.csv", enumerate(HEALTHY)), current=after)
+    (found,) = result.metrics
+    assert (result.verdict, found.name, found.n, found.worse) == ("regressed", "faithfulness", 8, 6)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalgate.compare.importers.rows import ImportedRow, ScoreSource, column_name, gather
+from pytest_evalgate.files.text import file_error
 from pytest_evalgate.records.metric import Direction
 
 TOOL = "DeepEval"
@@ -15,11 +16,16 @@ _BY_POSITION = re.compile(r"(conversational_)?test_case_\d+|.*\[(test_case|golde
 
 
 def recognises(data: dict[str, Any]) -> bool:
-    return "testRunData" in data or {"testCases", "metricsScores"} <= data.keys()
+    latest = "testRunData" in data or "testRunLink" in data
+    return latest or {"testCases", "metricsScores"} <= data.keys()
 
 
 def read(data: dict[str, Any], path: Path) -> ScoreSource:
     run = data.get("testRunData", data)
+    if "testRunLink" in data and "testCases" not in run:
+        problem = "this holds only a link to Confident AI, as it does when DeepEval is logged in"
+        fix = "Give .latest_run_full.json beside it, or a file from DEEPEVAL_RESULTS_FOLDER."
+        raise file_error(path, None, f"{problem}. {fix}")
     cases = [*run["testCases"], *(run.get("conversationalTestCases") or ())]
     source = gather(map(_attempt, cases), path, TOOL, "name", on_errors="")
     return replace(source, directions=_directions(cases))
@@ -31,6 +37,7 @@ def _attempt(case: dict[str, Any]) -> ImportedRow:
     attempt = ImportedRow(
         name=None if _BY_POSITION.fullmatch(case["name"]) else case["name"],
         input=case["input"] if "input" in case else case.get("scenario") or said,
+        details=[case.get(key) for key in ("expectedOutput", "expectedOutcome", "context")],
         answer=turns[-1]["content"] if turns else case.get("actualOutput"),
     )
     for metric in case.get("metricsData") or ():

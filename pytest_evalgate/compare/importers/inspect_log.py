@@ -51,7 +51,8 @@ def _read(header: Json, samples: Iterable[Json], path: Path) -> ScoreSource:
         raise file_error(path, None, f"this Inspect log has no samples. {fix}")
     ignored = [name for name, is_label in labels.items() if is_label]
     for attempt in attempts:
-        attempt.name = None if by_position else attempt.name
+        if by_position:
+            attempt.name, attempt.number = None, attempt.name
         attempt.failures = {k: why for k, why in attempt.failures.items() if k not in ignored}
     source = gather(attempts, path, TOOL, "id", "Inspect leaves errors out of its means.")
     findings = [*source.findings, *_unfinished(header, source), *_other_means(header, source)]
@@ -67,6 +68,7 @@ def _attempt(sample: Json, labels: dict[str, bool]) -> ImportedRow:
         input=given
         if isinstance(given, str)
         else "\n".join(_text(message) for message in given if message["role"] != "system"),
+        details=_details(sample),
         answer=output.get("completion") or next(iter(replies), None),
         error=sample["error"]["message"] if sample.get("error") else None,
     )
@@ -77,6 +79,19 @@ def _attempt(sample: Json, labels: dict[str, bool]) -> ImportedRow:
             labels[name] = labels.get(name, True) and isinstance(value, str | list)
             attempt.score(name, value, None if reason == attempt.answer else reason)
     return attempt
+
+
+def _details(sample: Json) -> list[Any]:
+    messages = [] if isinstance(sample["input"], str) else sample["input"]
+    parts = [p for m in messages if isinstance(m["content"], list) for p in m["content"]]
+    media = [part.get(part["type"]) for part in parts if part["type"] != "text"]
+    choices, target = sample.get("choices") or [], sample.get("target")
+    # Choices may be shuffled anew in each run, and the target's letter moves with them.
+    by_letter = {chr(ord("A") + index): choice for index, choice in enumerate(choices)}
+    targets = [
+        by_letter.get(one, one) for one in (target if isinstance(target, list) else [target])
+    ]
+    return [media, sorted(choices), sorted(map(str, targets)), sample.get("files")]
 
 
 def _column(scorer: str, key: str | None) -> str:

@@ -1,5 +1,6 @@
 """The file of `promptfoo eval -o FILE.json`."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,20 @@ from pytest_evalgate.text.words import clip
 
 TOOL = "promptfoo"
 _CRASHED = 2  # a failureReason. `error` is also set when an assertion merely fails.
+# The assertions that ask a model or a service. Only some mark its failure with `graderError`.
+_GRADED = re.compile(
+    r"(not-)?(answer-relevance|classifier|context-.*|conversation-relevance|factuality|g-eval"
+    r"|llm-rubric|model-graded-.*|moderation|pi|search-rubric|select-best|similar.*|webhook"
+    r"|trajectory:goal-success)"
+)
+# How promptfoo's providers and graders start a reason that is no verdict.
+_NO_VERDICT = re.compile(
+    r"(\w+ ){0,2}API (call |response )?error(:| \d)|(\w+ ){0,2}API key is (required|not set)"
+    r"|(Ollama|Service|Vertex AI|Webhook) error:|Rate limit exceeded:|Malformed response data:"
+    r"|(No output|No embedding|Embedding not found)$|Unknown error fetching |Failed to call "
+    r"|Could not perform remote grading|Search rubric evaluation failed:|Error parsing output:"
+    r"|Model grader produced a malformed|Invalid (select-best verdict|similarity score):"
+)
 
 _Result = dict[str, Any]
 
@@ -54,6 +69,7 @@ def _attempt(row: _Result) -> ImportedRow:
     attempt = ImportedRow(
         name=test.get("description"),
         input=next(iter(given.values())) if len(given) == 1 else given,
+        details=[[check.get("type"), check.get("value")] for check in test.get("assert") or ()],
         answer=(row.get("response") or {}).get("output"),
     )
     if row.get("failureReason") == _CRASHED or (row.get("error") and not grading):
@@ -70,9 +86,15 @@ def _attempt(row: _Result) -> ImportedRow:
     return attempt
 
 
+def _grader_failed(check: _Result) -> bool:
+    kind, reason = (check.get("assertion") or {}).get("type"), check.get("reason")
+    unmarked = _GRADED.fullmatch(str(kind)) and _NO_VERDICT.match(str(reason))
+    return bool(unmarked or (check.get("metadata") or {}).get("graderError"))
+
+
 def _score(attempt: ImportedRow, metric: str, value: Any, checks: list[_Result]) -> None:
     """promptfoo scores 0 when its grader is down, which would read as a regression."""
-    if broken := [check for check in checks if (check.get("metadata") or {}).get("graderError")]:
+    if broken := list(filter(_grader_failed, checks)):
         attempt.fail(metric, broken[0].get("reason"))
         return
     telling = [check for check in checks if not check.get("pass")] or checks

@@ -38,7 +38,11 @@ def read(data: dict[str, Any], path: Path) -> ScoreSource:
 
 def _attempt(case: dict[str, Any]) -> ImportedRow:
     name = case.get("source_case_name") or case["name"]  # a repeat is named "q1 [2/3]"
-    return ImportedRow(name=None if _BY_POSITION.fullmatch(name) else name, input=case["inputs"])
+    return ImportedRow(
+        name=None if _BY_POSITION.fullmatch(name) else name,
+        input=case["inputs"],
+        details=case.get("expected_output"),
+    )
 
 
 def _failed(case: dict[str, Any]) -> ImportedRow:

@@ -1,9 +1,9 @@
 """What every importer shares: a tool's rows, gathered into cases with stable ids."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,9 @@ from pytest_evalgate.text.words import clip, count
 
 QUESTION_NAMES = ("userinput", "question", "input", "query", "prompt")  # folded
 
+# What a case can be called, each more telling than the last. Rows that share all are repeats.
+Names = tuple[str, ...]
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ScoreSource:
@@ -30,6 +33,8 @@ class ScoreSource:
     ignored: list[str] = field(default_factory=list)
     directions: Mapping[str, Direction] = field(default_factory=dict)  # where the file shows one
     findings: Sequence[Finding] = ()
+    names: Mapping[str, Names] = field(default_factory=dict)  # by id, where the file gives none
+    jest_files: Sequence[str] = ()
 
 
 @dataclass(slots=True, kw_only=True)
@@ -38,6 +43,8 @@ class ImportedRow:
 
     name: str | None  # None where the tool only numbers its cases
     input: Any
+    details: Any = None  # what else makes it this case, such as the expected answer
+    number: str | None = None  # its position, if the tool gives repeats the same one
     answer: Any = None
     error: str | None = None  # why the task gave no answer
     scores: dict[str, float] = field(default_factory=dict)
@@ -93,13 +100,17 @@ def gather(
     errors = sum(row.error is not None for row in rows)
     if not columns and not errors:
         raise file_error(path, None, f"this {tool} result has no scores. Add a scorer to the run.")
+    by_names = defaultdict(list)
+    for row in rows:
+        by_names[_names(row)].append(row)
+    ids = shortest_names(by_names)
     cases = [
         CaseRun(
-            id=case_id,
+            id=ids[names],
             trials=[_trial(row, columns) for row in repeats],
             question=_question(repeats[0].input),
         )
-        for case_id, repeats in _by_id(rows).items()
+        for names, repeats in by_names.items()
     ]
     keys = dict.fromkeys(named_by if row.name else f"input (no {named_by})" for row in rows)
     findings = []
@@ -107,28 +118,45 @@ def gather(
         what = f"{shown(path)} has {count(errors, 'error')}"
         advice = f"{on_errors} Here an error scores worst on every metric with a known range."
         findings.append(Finding.of("note", Kind.TASK_ERRORS, what, advice))
+    if twins := [n for n, (row, *_) in by_names.items() if row.number and ids[n] == n[-1]]:
+        what = f"{shown(path)} has {count(len(twins), 'case')} that only a number tells apart"
+        advice = f"They are paired by that number. Give each case its own {named_by}."
+        findings.append(Finding.of("warning", Kind.SCORE_FILE, what, advice))
     return ScoreSource(
         name=shown(path),
         run=ArmRun(metrics=(), cases=cases),
         columns=columns,
         layout=f"{tool} results, paired by {' or '.join(sorted(keys))}",
         findings=findings,
+        names={case_id: names for names, case_id in ids.items()},
     )
 
 
-def _by_id(rows: Sequence[ImportedRow]) -> dict[str, list[ImportedRow]]:
-    """Rows with one name and one input are repeats. Under a shared name, the input tells apart."""
-    inputs = [id_from_input(row.input) for row in rows]
-    named = defaultdict(set)
-    for row, given in zip(rows, inputs, strict=True):
-        named[row.name].add(given)
-    cases = defaultdict(list)
-    for row, given in zip(rows, inputs, strict=True):
-        if not row.name:
-            cases[given].append(row)
-        else:
-            cases[f"{row.name}: {given}" if len(named[row.name]) > 1 else str(row.name)].append(row)
-    return cases
+def _names(row: ImportedRow) -> Names:
+    given = id_from_input(row.input)
+    names = [str(row.name), f"{row.name}: {given}"] if row.name else [given]
+    names.append(f"{names[-1]} #{digest(row.details, 6)}")
+    return (*names, f"{names[-1]} [{row.number}]") if row.number else tuple(names)
+
+
+def shortest_names(own: Collection[Names], other: Collection[Names] = ()) -> dict[Names, str]:
+    """For each of `own`, the first of its names that no two cases of either side share."""
+    shared = {
+        name
+        for side in (own, other)
+        for name, cases in Counter(name for names in side for name in set(names)).items()
+        if cases > 1
+    }
+    return {names: next((name for name in names if name not in shared), names[-1]) for names in own}
+
+
+def named_alike(source: ScoreSource, other: ScoreSource) -> ScoreSource:
+    """So that a case still pairs when it has a namesake on one side only."""
+    if not source.names or not other.names:
+        return source
+    ids = shortest_names(source.names.values(), other.names.values())
+    cases = [replace(case, id=ids[source.names[case.id]]) for case in source.run.cases]
+    return replace(source, run=replace(source.run, cases=cases))
 
 
 def _trial(row: ImportedRow, columns: Sequence[str]) -> Trial:
