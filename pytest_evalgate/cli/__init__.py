@@ -18,6 +18,7 @@ _COMMANDS = {
     "compare": ("compare.command", "add_to"),
     "report": ("cli.report", "add_to"),
     "explain": ("cli.explain", "add_to"),
+    "history": ("history.command", "add_to"),
     "plan": ("planning.command", "add_plan"),
     "calibrate": ("planning.command", "add_calibrate"),
     "record": ("cli.record", "add_to"),
