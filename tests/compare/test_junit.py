@@ -99,6 +99,8 @@ def test_what_pytest_writes(pytester, monkeypatch, reruns):
         "test_bot::test_wrong_and_untidy": [0] * (reruns + 1),
         "test_bot::test_known": [0],
     }
+    wrong = read_scores("r.xml", [], "current").run.cases[1]
+    assert {trial.reasons["passed"] for trial in wrong.trials} == {"assert 0"}
 
 
 def test_surefire_s_reruns_in_a_folder():
@@ -211,4 +213,4 @@ def test_reruns_until_a_pass_raise_no_false_alarms():
     verdicts = [
         compare_runs(baseline=run("a.xml"), current=run("b.xml")).verdict for _ in range(200)
     ]
-    assert verdicts.count("pass") >= 190  # 2.5% is 5, and 10 is its 99th percentile
+    assert verdicts.count("pass") >= 190  # 2.5% is 5, and seldom over 10

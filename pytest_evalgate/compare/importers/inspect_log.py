@@ -88,10 +88,9 @@ def _details(sample: Json) -> list[Any]:
     choices, target = sample.get("choices") or [], sample.get("target")
     # Choices may be shuffled anew in each run, and the target's letter moves with them.
     by_letter = {chr(ord("A") + index): choice for index, choice in enumerate(choices)}
-    targets = [
-        by_letter.get(one, one) for one in (target if isinstance(target, list) else [target])
-    ]
-    return [media, sorted(choices), sorted(map(str, targets)), sample.get("files")]
+    given = map(str, target if isinstance(target, list) else [target])
+    targets = [by_letter.get(one, one) for one in given]
+    return [media, sorted(choices), sorted(targets), sample.get("files")]
 
 
 def _column(scorer: str, key: str | None) -> str:

@@ -225,7 +225,8 @@ def _tries(entries: Sequence[Element], hides_reruns: bool) -> Iterator[Trial]:
             if skip.get("type") == "pytest.xfail":
                 yield _trial("It failed, and is marked xfail.")
         elif hides_reruns and number < len(entries):
-            yield Trial(error=_message(cause)) if _stage(cause) else _trial(_RUN_AGAIN)
+            why = _message(cause) or _RUN_AGAIN
+            yield Trial(error=why) if _stage(cause) else _trial(why)
         elif entry.get("status") not in ("disabled", "notrun", "skipped"):
             yield _trial(None)
         failed = failure is not None
