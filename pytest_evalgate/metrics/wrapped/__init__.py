@@ -1,0 +1,1 @@
+"""What `wrap` knows of other packages' scorers."""
