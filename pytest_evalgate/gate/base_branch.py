@@ -47,7 +47,8 @@ def held_to(runs: GateRuns, name: str) -> GateRuns:
             second_tries=second,
             further_tries=further,
         )
-    others = {"base": runs.base and runs.base.run, "anchor": runs.anchor, "self": runs.candidate}
+    base = runs.base.run if runs.base else None
+    others = {"base": base, "anchor": runs.anchor, "self": runs.candidate}
     return replace(runs, baseline=others.get(name, runs.baseline))
 
 

@@ -128,4 +128,4 @@ def quantile_influence(repeats: Repeats, quantiles: Quantiles, share: float) -> 
     above = [
         sum((value > at) + (value == at) / 2 for value in runs) / len(runs) for runs in repeats
     ]
-    return np.array(above) * (quantiles(high) - quantiles(low)) / (high - low)
+    return np.multiply(above, (quantiles(high) - quantiles(low)) / (high - low), dtype=np.float64)
