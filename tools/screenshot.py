@@ -36,9 +36,9 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": WIDTH, "height": 800})
         page.goto(report.as_uri())
-        last = page.locator("section", has=page.get_by_role("heading", name="Findings"))
+        last = page.locator(".worst")
         box = last.bounding_box()
-        area = {"x": 0, "y": 0, "width": WIDTH, "height": box["y"] + box["height"] + 12}
+        area = {"x": 0, "y": 0, "width": WIDTH, "height": box["y"] + box["height"] + 9}
         page.screenshot(path=PICTURE, full_page=True, clip=area)
     print(f"Wrote {PICTURE.relative_to(ROOT)} ({PICTURE.stat().st_size // 1024} KiB).")
 

@@ -76,12 +76,16 @@ def _entries(runs: GateRuns, settings: Settings) -> list[_Entry]:
     cells = [
         replace(alike[0], run=_pooled([entry.run for entry in alike])) if alike[1:] else alike[0]
         for alike in grouped.values()
-        if alike[1:] or alike[0].run != own  # that cell is the gate's own run
+        if alike[1:] or not _is_in(alike[0].sets, own.config)  # that cell is the gate's own run
     ]
     varied = [name for v in runs.variants if v.kind != "ablation" for name in v.levels]
     sets = {name: own.config[name] for name in varied if name in own.config}
     name = f"the gate's {DEFAULT}" if DEFAULT in runs.named_configs else DEFAULT
     return [_Entry(name, sets, own, own=True), *configs, *cells]
+
+
+def _is_in(sets: Mapping[str, Any], config: Mapping[str, Any]) -> bool:
+    return all(name in config and repr(config[name]) == repr(at) for name, at in sets.items())
 
 
 def _pooled(runs: Sequence[ArmRun]) -> ArmRun:
@@ -174,6 +178,10 @@ def ranking_section(diagnosis: Diagnosis, level: str, width: int | None = WIDTH)
     )
 
 
+def _name(row: Ranked) -> str:
+    return f"({clip(row.name, 40)})" if ", " in row.name else clip(row.name, 40)
+
+
 def _label(row: Ranked) -> str:
     sets = _settings_text(row.sets)
     return row.name if sets in ("", row.name) else f"{row.name} ({sets})"
@@ -220,9 +228,9 @@ def _sentences(rows: Sequence[Ranked], metric: str, left_out: Sequence[str]) -> 
     best, *others = rows
 
     def named(status: str) -> list[str]:
-        return [clip(row.name, 40) for row in others if _status(row, metric) == status]
+        return [_name(row) for row in others if _status(row, metric) == status]
 
-    top = clip(best.name, 40)
+    top = _name(best)
     if close := named("unclear"):
         yield f"{top} comes first, but its lead over {listing(close, 3)} may be chance."
     elif len(named("worse")) == len(others):
@@ -230,8 +238,9 @@ def _sentences(rows: Sequence[Ranked], metric: str, left_out: Sequence[str]) -> 
     if few := named("too_few"):
         yield f"Too few cases to compare {top} with {listing(few, 3)}."
     if any(shift.status in ("worse", "better") for row in others for shift in row.shifts):
-        yield '"worse" or "better" marks a real difference from the first row.'
-    if failed := [f"{clip(r.name, 40)} ({count(r.errors, 'case')})" for r in rows if r.errors]:
+        marks = '"worse" or "better" marks a real gap to the first row'
+        yield f"{marks}, allowing for luck among {len(rows):,}."
+    if failed := [f"{_name(r)} ({count(r.errors, 'case')})" for r in rows if r.errors]:
         yield f"The task raised under {listing(failed, 3)}."
     if left_out:
         yield f"The page also has {listing(left_out)}."

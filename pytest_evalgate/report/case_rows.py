@@ -33,6 +33,7 @@ class CaseRow:
     # Among repeats, the baseline's best and this run's worst.
     before: Trial | None
     after: Trial | None
+    recorded: CaseRun | None = None  # the baseline's
 
 
 def answer(trial: Trial | None) -> str | None:
@@ -77,8 +78,9 @@ def _row(
         case=case,
         state=state or _state(scores, gated),
         scores=scores,
-        before=_ranked_trials(before, gated)[-1] if before and before.trials else None,
-        after=_ranked_trials(after, gated)[0] if after and after.trials else None,
+        before=ranked_trials(before, gated)[-1] if before and before.trials else None,
+        after=ranked_trials(after, gated)[0] if after and after.trials else None,
+        recorded=before,
     )
 
 
@@ -104,7 +106,9 @@ def _state(scores: Mapping[str, Scores], specs: Sequence[MetricSpec]) -> State:
     return "mixed" if lost and won else "worse" if lost else "better" if won else "same"
 
 
-def _ranked_trials(case: CaseRun, specs: Sequence[MetricSpec]) -> Sequence[Trial]:
+def ranked_trials(case: CaseRun, specs: Sequence[MetricSpec]) -> Sequence[Trial]:
+    """The worst first."""
+
     def merit(trial: Trial) -> tuple[bool, float]:
         alone = replace(case, trials=[trial])
         return trial.error is None, sum(sum(trial_values(alone, s)) * s.sign for s in specs)

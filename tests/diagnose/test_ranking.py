@@ -108,7 +108,7 @@ def test_an_unknown_cost_is_never_zero(outputs, cost, tokens):
 
 def test_the_cell_that_is_the_gates_own_config_is_one_row():
     own = replace(run_of(varied(20)), config={"k": 3})
-    rows = ranking(own, cell(varied(20, 0.1), k=5), replace(cell([0], k=3), run=own))
+    rows = ranking(own, cell(varied(20, 0.1), k=5), cell(varied(20), k=3))
     assert [(row.name, row.sets) for row in rows] == [("k=5", {"k": "5"}), ("default", {"k": "3"})]
 
 

@@ -141,8 +141,9 @@ class Page(HTMLParser):
         self._last = ("", {})
 
     def handle_data(self, data):
-        if self._last == ("script", {"type": "application/json"}):
-            self.cases += json.loads(data)["cases"]
+        if self._last == ("script", {"type": "application/jsonl"}):
+            figures, *texts = map(json.loads, data.split("\n"))
+            self.cases += [a | b for a, b in zip(figures["cases"], texts, strict=True)]
         elif self._last[0] not in ("script", "style"):
             self.text += data
             self.prose += " " if self._last[0] == "code" else data

@@ -1,19 +1,26 @@
 """The page as a document. test_html_browser.py drives it."""
 
+import json
+import random
 from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_evalgate.records.case import Output
+from pytest_evalgate.records.cost import ModelCall
 from pytest_evalgate.records.result import MetricResult
 from pytest_evalgate.records.runs import Trial
 from pytest_evalgate.report import figures
 from pytest_evalgate.report.case_rows import case_rows
 from pytest_evalgate.report.html import render
-from pytest_evalgate.report.html.plots import Axis, forest, lines, spread
+from pytest_evalgate.report.html.excerpts import as_chat, with_differences
+from pytest_evalgate.report.html.plots import Axis, forest, lines, scatter, spread
 from pytest_evalgate.report.html.render import html_report
-from pytest_evalgate.text.sections import LinePlot, Section
+from pytest_evalgate.text.sections import LinePlot, ScatterPlot, Section
+from tests import scored
+from tests.diagnose.built import cell, config, diagnosed, tagged
 from tests.report.samples import Page, excused, green, invalid, judged, red, result_of, run_of
 
 
@@ -21,10 +28,10 @@ def page_of(*gates, **more):
     return Page(html_report(result_of(*gates, **more)))
 
 
-def test_the_verdict_comes_first_and_then_what_to_do():
+def test_the_verdict_comes_first_and_then_what_fell_and_what_to_do():
     gate = red()
     text = page_of(gate).text
-    order = [f"REGRESSED {gate.headline}", "pytest --evalgate t.py::bot", "Metrics", "28 worse, 1"]
+    order = [f"REGRESSED {gate.headline}", "Metrics", "--evalgate-accept", "28 worse, 1"]
     assert sorted(order, key=text.index) == order
 
 
@@ -118,7 +125,7 @@ def test_a_missing_value_breaks_a_line():
 def test_each_line_of_a_section_has_its_own_shape_or_dash(monkeypatch, values):
     named = {f"line {n}": values for n in range(12)}
     plot = LinePlot(x_title="top_k", y_title="f1", x_labels=["1", "3"], lines=named)
-    monkeypatch.setattr(figures, "diagnosis_sections", lambda _: [Section(title="2x2", plot=plot)])
+    monkeypatch.setattr(figures, "further_sections", lambda _: [Section(title="2x2", plot=plot)])
     page = page_of(red())
     dashes = [svg["class"].split()[-1] for svg in page.all("svg") if "viewbox" in svg]
     shapes = [path["d"] for path in page.all("path", "marker")[-12:]]
@@ -147,3 +154,142 @@ def test_a_page_that_is_short_of_room_keeps_the_text_that_a_reader_would_open(mo
     kept, said = page(0)
     assert kept == {int(case.id[1:]) for case in gate.worst}
     assert "only the scores of 80 cases, 10 of which got worse" in said
+
+
+def with_outputs(run, *outputs, **fields):
+    """Every case gets a run with each of these."""
+    trials = [[replace(case.trials[0], output=output) for output in outputs] for case in run.cases]
+    cases = [replace(c, trials=own, **fields) for c, own in zip(run.cases, trials, strict=True)]
+    return replace(run, cases=cases)
+
+
+def first_case(before, now, **fields):
+    old = with_outputs(run_of([1] * 6, ""), *before)
+    return page_of(judged(old, with_outputs(run_of([0] * 6, ""), now, **fields))).cases[0]
+
+
+def test_a_case_has_its_contexts_evidence_and_log():
+    now = Output("a", contexts=["Other.", "Refunds take\nnine days. So."])
+    case = first_case([Output("b")], now, evidence=["refunds take nine days", "No."], log="hello")
+    assert case["details"] == [
+        ["Evidence (in context 2)", "refunds take nine days"],
+        ["Evidence (no context has all of it)", "No."],
+        ["Context 1", "Other."],
+        ["Context 2", "Refunds take\nnine days. So."],
+        ["Log", "hello"],
+    ]
+
+
+def test_contexts_take_no_room_from_answers(monkeypatch):
+    now = with_outputs(run_of([0] * 100, ""), Output("new", contexts=["x" * 1000]))
+    monkeypatch.setattr(render, "ROOM_FOR_TEXT", 150_000)
+    cases = page_of(judged(run_of([1] * 100, "old"), now)).cases
+    assert all(dict(case["texts"])["Now"] == "new" for case in cases)
+    assert [case["details"][0][0] for case in cases] == ["Context 1"] * 29 + ["Details"] * 71
+
+
+def path(*names):
+    steps = [[{"name": name, "arguments": {"b": 2, "a": "x"}}] for name in names]
+    return Output("Done.", calls=[*(ModelCall(tool_calls=step) for step in steps), ModelCall()])
+
+
+def test_an_agent_is_set_beside_the_recorded_run_that_it_follows_furthest():
+    case = first_case([path("other"), path("find", "cancel", "tell")], path("find", "transfer"))
+    assert case["calls"] == [
+        ['1. find(a="x", b=2)'] * 2,
+        ['2. cancel(a="x", b=2)', '2. transfer(a="x", b=2)'],
+        ['3. tell(a="x", b=2)', "3. (answers)"],
+        ["4. (answers)", ""],
+    ]
+
+
+def test_a_long_path_is_cut_around_the_step_where_it_parts():
+    calls = first_case([path(*"a" * 90, *"b" * 90)], path(*"a" * 90, *"c" * 90))["calls"]
+    assert (len(calls), calls[0][0], calls[-1][1]) == (42, "(70 earlier steps)", "(71 later steps)")
+    assert [step[:5] for step in calls[21]] == ["91. b", "91. c"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_change_in_a_long_text_is_kept(seed):
+    chance = random.Random(seed)
+    old = [f"w{chance.randrange(500)}" for _ in range(20_000)]
+    new, added = list(old), [f"NEW{n}" for n in range(chance.randint(1, 8))]
+    for word in added:
+        at = chance.randrange(len(new))
+        new[at : at + chance.choice([0, 1, 30])] = [f"+{word}"]
+    before, now = with_differences(" ".join(old), " ".join(new))
+    assert max(len(before), len(now)) <= 5000
+    assert [word for word in added if word not in now or word in before] == []
+
+
+def test_chat_input_reads_as_a_chat_even_when_it_was_cut():
+    parts = [{"type": "text", "text": "Hi"}]
+    chat = json.dumps(
+        [{"role": "system", "content": "Be kind."}, {"role": "user", "content": parts}]
+    )
+    assert as_chat(chat) == as_chat(f'{{"messages": {chat}}}') == "system: Be kind.\nuser: Hi"
+    assert as_chat(chat[:59]) == 'system: Be kind.\n{"role": "user"'
+    assert [as_chat(other) for other in ('[{"a": 1}]', "[{", "Hi")] == ['[{"a": 1}]', "[{", "Hi"]
+
+
+def test_an_unchanged_flaky_case_shows_tallies_and_no_false_break():
+    def run(*scores):
+        trials = [Trial(scores={"score": s}, output=Output("yes" if s else "no")) for s in scores]
+        plain = run_of([1] * 6, "")
+        return replace(plain, cases=[replace(case, trials=trials) for case in plain.cases])
+
+    case = page_of(judged(run(1, 1, 0), run(0, 1, 1))).cases[0]
+    assert dict(case["texts"])["Before"] == dict(case["texts"])["Now"]
+    assert case["reasons"] == [
+        ["Runs (score)", "right in 2 of 3 runs before, and in 2 of 3 runs now"]
+    ]
+    assert case["details"] == [["In 2 of 3 runs before", "yes"], ["In 2 of 3 runs now", "yes"]]
+
+
+def test_a_missed_floor_marks_its_row_and_puts_the_lowest_first():
+    scores = scored.right(20, wrong=[7, 9])
+    page = page_of(scored.gate(scores, scores, floors={"score": 0.95}))
+    assert (len(page.all("tr", "regressed")), "score floor 0.95" in page.text) == (1, True)
+    assert [case["id"] for case in page.cases[:2]] == scored.ids([7, 9])
+
+
+def test_the_worst_slice_comes_first():
+    tags = [["a"]] * 20 + [["b"]] * 20
+    before = tagged(scored.run_of(scored.varied(40)), tags)
+    now = tagged(scored.run_of(scored.varied(20, -0.1) + scored.varied(20, -0.3)), tags)
+    slices = page_of(diagnosed(before, now)).text.partition("Slices of")[2]
+    assert slices.index("\n  b20") < slices.index("\n  a20")
+
+
+def test_configs_and_a_grid_make_one_ranking_with_a_plot():
+    def run(shift, cost):
+        return with_outputs(run_of(scored.varied(20, shift), ""), Output("", usage={"cost": cost}))
+
+    configs = [config(f"model{n}", run(n / 20, 0.01 * n)) for n in range(1, 5)]
+    cells = [cell(scored.varied(20, -k * p / 50), k=k, p=p) for k in (1, 2) for p in (3, 4)]
+    page = page_of(diagnosed(run(0, 0.1), run(0, 0.1), [*configs, *cells]))
+    ranking = page.text.partition("Ranked by score")[2].partition("Config")[2]
+    order = ["model4", "model1", "default", "k=1, p=3", "k=2, p=4"]
+    assert sorted(order, key=ranking.index) == order
+    assert (len(page.all("circle", "point")), len(page.all("circle", "point beaten"))) == (4, 1)
+    assert len(page.all("table")) <= 5
+
+
+def test_prices_far_apart_get_a_log_scale_and_no_name_covers_another():
+    points = [("big", 0.1, 0.9), ("twin", 0.09, 0.9), ("third", 0.095, 0.9), ("tiny", 0.001, 0.5)]
+    drawn = scatter(ScatterPlot(x_title="cost", y_title="f1", points=points))
+    assert drawn.x_ticks == [(0, "0.001"), (50, "0.01"), (100, "0.1")]
+    assert [(dot.label, dot.below) for dot in drawn.dots] == [
+        ("big", False),
+        ("twin", True),
+        ("", False),
+        ("tiny", False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("spec", "said"), [({"statistic": "p95"}, "no mean of its"), ({"relative": True}, "a tie")]
+)
+def test_a_figure_that_is_no_plain_mean_says_so(spec, said):
+    before, now = (run_of(scored.varied(60, by), "", **spec) for by in (0, -0.2))
+    assert said in page_of(judged(before, now)).text

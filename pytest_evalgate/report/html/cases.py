@@ -2,63 +2,91 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import get_args
 
 from pytest_evalgate.records.metric import MetricSpec
-from pytest_evalgate.records.result import GateResult
-from pytest_evalgate.records.runs import Trial
-from pytest_evalgate.report.case_rows import CaseRow, State, answer
-from pytest_evalgate.text.sanitize import in_lines, one_line
-from pytest_evalgate.text.words import clip, count, number
+from pytest_evalgate.records.result import GateResult, Kind
+from pytest_evalgate.report.case_rows import CaseRow, State
+from pytest_evalgate.report.html.case_texts import CaseTexts, Texts, size
+from pytest_evalgate.report.html.excerpts import DIRECTION_MARKS
+from pytest_evalgate.text.sanitize import one_line
+from pytest_evalgate.text.words import count, number
 
-LONGEST_TEXT = 5000
 ALWAYS_WITH_TEXT = 20  # the first page of the table
+SHARE_FOR_DETAILS = 0.2  # of the room, at most: contexts would fill any page
 
-_Texts = dict[str, list[tuple[str, str]]]
-_LEFT_OUT: _Texts = {"texts": [], "reasons": [], "more": [("Text", "Left out of this page.")]}
+_LEFT_OUT: Texts = {"texts": [], "reasons": [], "more": [("Text", "Left out of this page.")]}
+_NO_DETAILS: Texts = {"details": [("Details", "Left out. See evalgate explain --case.")]}
+_LABEL_FLAGS = {"RETRIEVAL_MISS": "context missing", "HALLUCINATION": "may be unsupported"}
 
 # With these escaped, the data can't end its element, or speak to a CI runner if it is printed.
-_ESCAPED = re.compile(r"<|#(?=#)")
+_ESCAPED = re.compile(f"[<{DIRECTION_MARKS}]|#(?=#)")
+_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
-def cases_json(
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CaseTable:
+    # JSON Lines: all cases' figures, and then each one's texts, which are parsed only when needed.
+    data: str
+    left_out: str  # a sentence on any text that is not there
+    first: Sequence[tuple[CaseRow, Texts]]  # the first page, for a browser that runs no script
+
+
+def case_table(
     gate: GateResult, specs: Sequence[MetricSpec], rows: Sequence[CaseRow], room_for_text: int
-) -> tuple[str, str]:
-    """Worst first, and a sentence on any text that was left out.
-
-    A score is text, so that it reads as it does in every other report.
-    """
-    rows = _worst_first(gate, specs, rows)
-    texts = _texts_that_fit(rows, room_for_text)
-    data = {
+) -> CaseTable:
+    """Worst first. A score is text, so that it reads as it does in every other report."""
+    fell = [m.name for m in gate.metrics if m.gated and m.status == "regressed"]
+    fell = [spec.name for spec in specs if spec.name in fell]
+    if not specs:
+        rows = [replace(row, state="not compared") if row.after else row for row in rows]
+    rows = _worst_first(gate, specs, fell, rows)
+    source = CaseTexts(gate, specs)
+    named = {"broken": {*gate.broken}, "flaky": {*gate.flaky}, "fixed": {*gate.fixed}}
+    flags = [
+        [word for word, ids in named.items() if row.case.id in ids] + _flags(row, source)
+        for row in rows
+    ]
+    texts = _texts_that_fit(rows, flags, source, room_for_text)
+    figures = {
         "signs": [spec.sign for spec in specs],
-        "cases": [_figures(row) | texts.get(place, _LEFT_OUT) for place, row in enumerate(rows)],
+        "fell": [place for place, spec in enumerate(specs) if spec.name in fell],
+        "cases": [_figures(row, own, specs) for row, own in zip(rows, flags, strict=True)],
     }
-    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-    cut = [row for place, row in enumerate(rows) if place not in texts]
-    return _ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", text), _what_was_left_out(cut)
+    lines = [figures, *(texts.get(place, _LEFT_OUT) for place in range(len(rows)))]
+    return CaseTable(
+        data=_ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", "\n".join(map(_json, lines))),
+        left_out=_what_was_left_out([row for at, row in enumerate(rows) if at not in texts]),
+        first=[(row, texts[place]) for place, row in enumerate(rows[:ALWAYS_WITH_TEXT])],
+    )
 
 
-def _texts_that_fit(rows: Sequence[CaseRow], room: int) -> dict[int, _Texts]:
+def _texts_that_fit(
+    rows: Sequence[CaseRow], flags: Sequence[Sequence[str]], source: CaseTexts, room: int
+) -> dict[int, Texts]:
     """By place. The cases that a reader would open come first, whatever the table's order."""
 
     def interest(place: int) -> tuple[bool, bool, bool]:
-        row = rows[place]
-        return place >= ALWAYS_WITH_TEXT, not _needs_a_look(row), row.state == "same"
+        state = rows[place].state
+        needs_a_look = state in ("worse", "mixed") or flags[place]
+        return place >= ALWAYS_WITH_TEXT, not needs_a_look, state == "same"
 
-    kept = {}
+    kept, for_details = {}, int(room * SHARE_FOR_DETAILS)
     for place in sorted(range(len(rows)), key=interest):
-        texts = _texts(rows[place])
-        room -= sum(len(text) for pairs in texts.values() for _, text in pairs)
+        texts = source.basics(rows[place])
+        room -= size(texts)
         if room < 0 and place >= ALWAYS_WITH_TEXT:
             break
         kept[place] = texts
+    room = min(room, for_details)
+    for place, texts in kept.items():
+        details = source.details(rows[place]) if room >= 0 or place < ALWAYS_WITH_TEXT else None
+        room -= size(details or {})
+        fits = room >= 0 or place < ALWAYS_WITH_TEXT
+        texts |= details if fits and details is not None else _NO_DETAILS
     return kept
-
-
-def _needs_a_look(row: CaseRow) -> bool:
-    return row.state in ("worse", "mixed") or bool(_flags(row))
 
 
 def _what_was_left_out(cut: Sequence[CaseRow]) -> str:
@@ -73,69 +101,52 @@ def _what_was_left_out(cut: Sequence[CaseRow]) -> str:
 
 
 def _worst_first(
-    gate: GateResult, specs: Sequence[MetricSpec], rows: Sequence[CaseRow]
+    gate: GateResult, specs: Sequence[MetricSpec], fell: Sequence[str], rows: Sequence[CaseRow]
 ) -> list[CaseRow]:
-    named = {case.id: place for place, case in enumerate(gate.worst)}
+    """On the metrics that fell, if any did: the others' noise must not bury their losses."""
+    named, broken = {case.id: place for place, case in enumerate(gate.worst)}, set(gate.broken)
     states = get_args(State)
     spans = {metric.name: metric.span for metric in gate.metrics}
     weights = {s.name: s.sign / (spans.get(s.name) or 1) for s in specs if not s.advisory}
+    floors = [name for f in gate.findings if f.kind is Kind.FLOOR for name in f.metrics]
+    floors = [name for name in floors if name in weights]
 
-    def rank(row: CaseRow) -> tuple[int, int, float]:
-        gain = sum((row.scores[name].change or 0) * weight for name, weight in weights.items())
-        return named.get(row.case.id, len(named)), states.index(row.state), gain
+    def rank(row: CaseRow) -> tuple[float, ...]:
+        gains = {name: (row.scores[name].change or 0) * by for name, by in weights.items()}
+        now = {name: row.scores[name].after for name in floors}
+        return (
+            round(sum(min(0, gains[name]) for name in fell), 9),
+            row.case.id not in broken,
+            named.get(row.case.id, len(named)),
+            states.index(row.state),
+            sum(gains.values()),
+            None in now.values(),
+            sum((score or 0) * weights[name] for name, score in now.items()),
+        )
 
     return sorted(rows, key=rank)
 
 
-def _flags(row: CaseRow) -> list[str]:
+def _flags(row: CaseRow, source: CaseTexts) -> list[str]:
     case, now = row.case, row.after
     flags = {
         "must pass": case.must_pass,
         "refused": now and now.refused,
         "error": now and (case.errored or now.metric_errors),
     }
-    return [flag for flag, raised in flags.items() if raised]
+    label = _LABEL_FLAGS.get(source.label(case.id) or "")
+    return [flag for flag, raised in flags.items() if raised] + ([label] if label else [])
 
 
-def _figures(row: CaseRow) -> dict[str, object]:
+def _figures(row: CaseRow, flags: Sequence[str], specs: Sequence[MetricSpec]) -> dict[str, object]:
+    scores = (row.scores[spec.name] for spec in specs)
     return {
         "id": one_line(row.case.id),
         "line": row.case.line,
         "state": row.state,
-        "flags": _flags(row),
+        "flags": flags,
         "tags": list(map(one_line, row.case.tags)),
         "scores": [
-            [number(s.before), number(s.after), number(s.change, signed=True)]
-            for s in row.scores.values()
+            [number(s.before), number(s.after), number(s.change, signed=True)] for s in scores
         ],
     }
-
-
-def _texts(row: CaseRow) -> _Texts:
-    case, now = row.case, row.after
-    texts = {"Asked": case.question, "Before": _outcome(row.before), "Now": _outcome(now)}
-    more = {"Expected": "\n".join(case.expected), "Group": case.group, "Tags": ", ".join(case.tags)}
-    return {
-        "texts": [(label, _text(text)) for label, text in texts.items() if text is not None],
-        "reasons": [(one_line(label), _text(text)) for label, text in _reasons(now)],
-        "more": [(label, _text(text)) for label, text in more.items() if text],
-    }
-
-
-def _outcome(trial: Trial | None) -> str | None:
-    if trial and trial.error is not None:
-        return f"The task failed: {trial.error}"
-    if trial and trial.ranks is not None and answer(trial) is None:
-        ranks = ", ".join(f"{document} at rank {rank}" for document, rank in trial.ranks.items())
-        return f"Relevant: {ranks}" if ranks else "No relevant document was ranked."
-    return answer(trial)
-
-
-def _reasons(trial: Trial | None) -> Iterator[tuple[str, str]]:
-    if trial:
-        yield from ((f"Why ({name})", text) for name, text in trial.reasons.items())
-        yield from ((f"Failed ({name})", text) for name, text in trial.metric_errors.items())
-
-
-def _text(text: str) -> str:
-    return in_lines(clip(text, LONGEST_TEXT))

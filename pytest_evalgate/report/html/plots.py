@@ -8,12 +8,14 @@ from itertools import groupby
 from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.result import MetricResult
 from pytest_evalgate.report.case_rows import CaseRow
-from pytest_evalgate.text.sections import LinePlot
+from pytest_evalgate.text.sections import LinePlot, ScatterPlot
 from pytest_evalgate.text.words import clip, number
 
 BARS_A_SIDE = 10
 MOST_X_LABELS = 8
 CHARACTERS_ON_AN_AXIS = 56
+MOST_NAMED_POINTS = 12
+LOGARITHMIC_FROM = 20  # times the smallest value
 
 Point = tuple[float, float]
 
@@ -117,3 +119,50 @@ def lines(plot: LinePlot) -> Lines:
                 yield points
 
     return Lines(axis, ticks, {name: list(stretches(line)) for name, line in plot.lines.items()})
+
+
+@dataclass(frozen=True, slots=True)
+class Dot:
+    name: str
+    x: float
+    y: float
+    unbeaten: bool  # no other is at least as cheap and ranked higher
+    label: str  # empty where it would cover another's
+    below: bool  # where its label goes
+
+
+@dataclass(frozen=True, slots=True)
+class Scatter:
+    y_axis: Axis
+    x_ticks: Sequence[tuple[float, str]]
+    dots: Sequence[Dot]
+    logarithmic: bool
+
+
+def scatter(plot: ScatterPlot) -> Scatter:
+    """The points come best first. Models' prices differ a hundredfold, which takes a log scale."""
+    costs = [x for _, x, _ in plot.points]
+    logarithmic = max(costs) >= LOGARITHMIC_FROM * min(costs) > 0
+    if logarithmic:
+        low, high = math.floor(math.log10(min(costs))), math.ceil(math.log10(max(costs)))
+        places = [round(100 * (math.log10(x) - low) / (high - low), 2) for x in costs]
+        powers = range(low, high + 1, math.ceil((high - low) / 6))
+        ticks = [
+            (round(100 * (n - low) / (high - low), 2), f"{10.0**n:,.{max(0, -n)}f}") for n in powers
+        ]
+    else:
+        across = Axis([0.0, *costs])
+        places, ticks = list(map(across.place, costs)), across.ticks
+    axis = Axis([y for _, _, y in plot.points])
+    dots: list[Dot] = []
+    cheapest = math.inf
+    for (name, cost, level), x in zip(plot.points, places, strict=True):
+        y, label = axis.place(level), clip(name, 28)
+        # A line of text is about 7 hundredths of the plot high, and a character 1 wide.
+        near = [d for d in dots if d.label and abs(d.x - x) < 2 + (len(d.label) + len(label)) / 2]
+        taken = [dot.y + (-7 if dot.below else 7) for dot in near]
+        free = [side for side in (7, -7) if all(abs(y + side - at) >= 7 for at in taken)]
+        named = free and sum(bool(dot.label) for dot in dots) < MOST_NAMED_POINTS
+        dots.append(Dot(name, x, y, cost < cheapest, label if named else "", free == [-7]))
+        cheapest = min(cheapest, cost)
+    return Scatter(axis, ticks, dots, logarithmic)

@@ -11,11 +11,9 @@ from markupsafe import Markup, escape
 
 from pytest_evalgate.files.results import IN_THE_RESULT, Records
 from pytest_evalgate.records.result import GateResult, Result
-from pytest_evalgate.report import figures, wording
-from pytest_evalgate.report.case_rows import NO_RECORDS, case_rows
+from pytest_evalgate.report import wording
 from pytest_evalgate.report.html import plots
-from pytest_evalgate.report.html.cases import cases_json
-from pytest_evalgate.report.wording import has_changes
+from pytest_evalgate.report.html.gate_view import gate_view
 from pytest_evalgate.text.sanitize import one_line
 
 # Characters of the cases' text on one page. A red gate gets a larger share of them.
@@ -33,7 +31,7 @@ def html_pieces(result: Result, records: Records = IN_THE_RESULT) -> Iterator[st
 
     def body_of(gate: GateResult) -> dict[str, Any]:
         room = ROOM_FOR_TEXT * shares(gate) // sum(map(shares, result.gates))
-        return _body(records.whole(gate), room)
+        return gate_view(records.whole(gate), room)
 
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "page"),
@@ -44,8 +42,9 @@ def html_pieces(result: Result, records: Records = IN_THE_RESULT) -> Iterator[st
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.globals["lines"] = plots.lines
-    style, script = _asset("page.css") + _asset("figures.css"), _asset("cases.js")
+    templates.globals.update(lines=plots.lines, scatter=plots.scatter)
+    style = "".join(map(_asset, ["page.css", "figures.css", "cases.css", "print.css"]))
+    script = "".join(map(_asset, ["texts.js", "cases.js"]))
     return templates.get_template("page.html").generate(
         result=result,
         standing=wording.overall_standing(result),
@@ -78,25 +77,3 @@ def _hash(source: str) -> str:
 def _head(gate: GateResult) -> dict[str, Any]:
     word, headline = wording.first_line_parts(gate)
     return {"gate": gate, "standing": wording.standing(gate), "word": word, "headline": headline}
-
-
-def _body(gate: GateResult, room_for_text: int) -> dict[str, Any]:
-    specs = gate.runs.candidate.metrics if gate.runs else ()
-    rows = list(case_rows(gate))
-    compared = {metric.name for metric in gate.metrics if metric.n and has_changes(gate)}
-    said = [(f, text) for f in gate.findings if (text := wording.remainder(f, gate))]
-    cases, without_text = cases_json(gate, specs, rows, room_for_text)
-    return {
-        "gate": gate,
-        "reasons": [(f, text) for f, text in said if f.decides],
-        "notes": [(f, text) for f, text in said if not f.decides],
-        "next": wording.next_steps(gate),
-        "metrics": figures.metric_section(gate),
-        "forest": plots.forest(gate.metrics) if has_changes(gate) else None,
-        "spreads": [plots.spread(spec, rows) for spec in specs if spec.name in compared],
-        "sections": figures.further_sections(gate),
-        "specs": specs,
-        "cases": Markup(cases) if rows else None,
-        "without_text": without_text,
-        "no_cases": NO_RECORDS,
-    }
