@@ -9,7 +9,6 @@ import resource
 import subprocess
 import sys
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.calibration.tables import table
@@ -34,7 +33,12 @@ RUNS = {"pytest": 1, "pytest --evalgate-update": 2, "pytest --evalgate": 1}
 def seconds(command, folder):
     """Of the processor, which other work on the machine moves far less than the clock."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    # No other plugin pads the plain run, and modules have their bytecode, as once installed.
+    environment = os.environ | {
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONPYCACHEPREFIX": str(Path(folder, ".bytecode")),
+    }
     arguments = [sys.executable, "-m", *command.split(), "-q", "-pevalgate"]
     done = subprocess.run(arguments, cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:
@@ -47,8 +51,9 @@ def main(items=ITEMS):
     with TemporaryDirectory() as folder:
         Path(folder, "pyproject.toml").touch()
         Path(folder, "test_many.py").write_text(TEST.format(items=items), encoding="utf-8")
+        seconds("pytest --evalgate-smoke=1", folder)  # compiles them
         timings = [[seconds(command, folder) for command in RUNS] for _ in range(TIMINGS)]
-    took = [median(column) for column in zip(*timings, strict=True)]
+    took = [min(column) for column in zip(*timings, strict=True)]  # noise only adds
     ratios = [own / rounds / took[0] for own, rounds in zip(took, RUNS.values(), strict=True)]
     rows = [
         [command, str(rounds), f"{own:.1f}", f"{ratio:.2f}"]

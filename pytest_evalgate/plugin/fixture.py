@@ -36,7 +36,7 @@ RESULT = pytest.StashKey[GateResult]()
 _PARAMETERS = pytest.StashKey[Mapping[str, str]]()  # as in `Place`
 # On an item that stands in for others: its classes and function, and its settings.
 NAMES = pytest.StashKey[tuple[str, ...]]()
-LAYERS = pytest.StashKey[Callable[[], Iterator[tuple[str, Mapping[str, Any]]]]]()
+LAYERS = pytest.StashKey[Callable[[], Sequence[tuple[str, Mapping[str, Any]]]]]()
 
 _RUN_TWICE = Finding.of(
     "invalid",

@@ -108,7 +108,7 @@ def test_a_broken_test_is_red_on_its_line_with_its_assertion(bot):
     assert ran.gate["place"]["cases_file"] == FILE
     assert source[worst["line"] - 1].strip() == 'assert answer(n) == "right"'
     assert worst["reason"].startswith("assert 'wrong' == 'right'")
-    assert ran.output.count("asking 5") == 1
+    assert (ran.output.count("asking 5"), ran.output.count("_ test_bot[5] _")) == (1, 1)
 
 
 @pytest.mark.slow

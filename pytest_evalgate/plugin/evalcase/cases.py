@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Set
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -23,13 +22,13 @@ _FIXED_IDS = 'Give each a fixed id, with ids=[...] or pytest.param(..., id="refu
 
 def cases_of(suite: Suite) -> dict[str, tuple[Case, pytest.Item]]:
     """By id. Call it before any test has run, and so could have edited its parameters."""
-    root = root_of(suite)
-    inputs = {name: _parameters(test, root) for name, test in suite.selected.items()}
+    root = str(root_of(suite))
+    inputs = {name: _parameters(test, root) for name, test in suite.tests.items()}
     redact = redactor(os.environ, inputs)
-    tagged = len(set(map(function_name, suite.tests))) > 1
+    tagged = len(set(map(function_name, suite.tests.values()))) > 1
     cases = {}
-    for name, test in suite.selected.items():
-        case_id = redact(name).replace(str(root), ".")
+    for name, test in suite.tests.items():
+        case_id = redact(name).replace(root, ".")
         while case_id in cases:  # they differ in a key alone
             case_id += "'"
         tags = [function_name(test)] * tagged
@@ -37,9 +36,9 @@ def cases_of(suite: Suite) -> dict[str, tuple[Case, pytest.Item]]:
     return cases
 
 
-def _parameters(test: pytest.Item, root: Path) -> dict[str, Any]:
+def _parameters(test: pytest.Item, root: str) -> dict[str, Any]:
     given = getattr(getattr(test, "callspec", None), "params", {})
-    return {name: _guarded(value, str(root)) for name, value in given.items()}
+    return {name: _guarded(value, root) for name, value in given.items()}
 
 
 def _guarded(value: Any, root: str) -> Any:
@@ -51,6 +50,8 @@ def _guarded(value: Any, root: str) -> Any:
 
 def _as_data(value: Any, root: str, depth: int) -> Any:
     """Unlike `to_jsonable`, it looks into a plain object: that may hold the expected answer."""
+    if type(value) is str:
+        return value.replace(root, ".")
     if isinstance(value, Mapping):
         return {
             str(_as_data(key, root, depth)): _as_data(item, root, depth)

@@ -1,7 +1,9 @@
 """Runs the gate of a marked function, class or module."""
 
+import gc
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
@@ -24,6 +26,9 @@ from pytest_evalgate.runner.context import Flags
 from pytest_evalgate.runner.driver import Driver
 from pytest_evalgate.text.sanitize import redactor
 from pytest_evalgate.text.words import count
+
+MANY_TESTS = 1000
+OBJECTS_BETWEEN_COLLECTIONS = 20_000  # among that many tests
 
 Cases = Mapping[str, tuple[Case, pytest.Item]]
 _Record = TypeVar("_Record", CaseRun, CaseChange)
@@ -64,7 +69,8 @@ class SuiteRunner:
         return True
 
     def _result(self, suite: Suite, seen: dict[str, Seen]) -> GateResult:
-        cases, flags, tries = self._cases[suite], self._flags, Tries(suite)
+        listed, flags, tries = self._cases[suite], self._flags, Tries(suite)
+        cases = {case: pair for case, pair in listed.items() if pair[1] in suite.selected}
         if refusal := _refusal(suite, cases, flags):
             return refusal
 
@@ -75,12 +81,12 @@ class SuiteRunner:
                 seen.setdefault(case.id, Seen()).add(test, phases)
             return output_of(test, phases)
 
-        if flags.cases:
-            flags = replace(flags, cases=_by_any_name(flags.cases, cases))
-        elif not (suite.whole or flags.failed or flags.smoke):
-            flags = replace(flags, cases=["*"])
-        keywords = {"cases": [case for case, _ in cases.values()]}
-        with tries.active():
+        if flags.cases or flags.failed or flags.smoke:  # these choose among the selected
+            listed, flags = cases, replace(flags, cases=_by_any_name(flags.cases, cases))
+        elif not suite.whole:
+            flags = replace(flags, cases=list(cases))
+        keywords = {"cases": [case for case, _ in listed.values()]}
+        with tries.active(), _collecting_seldom(len(cases) >= MANY_TESTS):
             steps = gate_steps(suite, task, keywords, flags, self._claim, of_tests=True)
             result = self._driver.run(steps)
         if not result.partial:
@@ -89,6 +95,18 @@ class SuiteRunner:
             if unsteady := list(unsteady_findings(result)):
                 result = with_findings(result, unsteady)
         return _with_what_was_seen(result, seen)
+
+
+@contextmanager
+def _collecting_seldom(wanted: bool) -> Iterator[None]:
+    """Else the garbage collector's passes over all the tests and their reports take a tenth."""
+    young, *older = gc.get_threshold()
+    if wanted and young:
+        gc.set_threshold(max(young, OBJECTS_BETWEEN_COLLECTIONS), *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, *older)
 
 
 def _refusal(suite: Suite, cases: Cases, flags: Flags) -> GateResult | None:

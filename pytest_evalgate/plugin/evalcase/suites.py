@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
@@ -21,14 +21,16 @@ Key = tuple[Path, tuple[str, ...]]
 class Suite(pytest.Item):
     """The gate of a marked function, class or module."""
 
-    def __init__(self, *, owner: Node, tests: Sequence[pytest.Item], **given: Any) -> None:
+    def __init__(self, *, owner: Node, tests: Mapping[Key, pytest.Item], **given: Any) -> None:
         super().__init__(**given)
         self.owner = owner  # the node that has the marker
-        self.tests = tests  # all that were collected
-        self.selected: dict[str, pytest.Item] = {}  # by `name_of`
-        self.whole = True
         self.stash[NAMES] = _key(owner, family=True)[1]
-        self.stash[LAYERS] = partial(layers_of, self, owner, tests)
+        outer = len(self.stash[NAMES]) - isinstance(owner, pytest.Item)
+        # All that were collected, named as pytest prints them, less the file and the marked class.
+        self.tests = {"::".join(names[outer:]): test for (_, names), test in tests.items()}
+        self.selected: set[pytest.Item] = set()
+        self.whole = True
+        self.stash[LAYERS] = lambda: self._layers
         # An outer marker lends its settings, but its name is its own gate's.
         names = [m.kwargs.get("name") for m in owner.own_markers if m.name == EVALCASE]
         self.add_marker(pytest.mark.evalgate(name=next(filter(None, names), None)))
@@ -36,8 +38,12 @@ class Suite(pytest.Item):
             self.add_marker(pytest.mark.timeout(0))
         if group := owner.get_closest_marker("xdist_group"):
             self.own_markers.append(group)
-        proxied = any("evalgate_proxy" in getattr(test, "fixturenames", ()) for test in tests)
-        self.fixturenames = ["evalgate_proxy"] * proxied
+        used = (getattr(test, "fixturenames", ()) for test in tests.values())
+        self.fixturenames = ["evalgate_proxy"] * any("evalgate_proxy" in names for names in used)
+
+    @cached_property
+    def _layers(self) -> Sequence[tuple[str, Mapping[str, Any]]]:
+        return list(layers_of(self, self.owner, list(self.tests.values())))
 
     def iter_markers_with_node(self, name: str | None = None) -> Iterator[tuple[Any, pytest.Mark]]:
         """A `skip`, `xfail` or `flaky` on the class or module is meant for its tests."""
@@ -58,12 +64,7 @@ class Suite(pytest.Item):
     @property
     def lines_of_progress(self) -> int:
         """What its tests add to pytest's count, which goes by node id."""
-        return sum(test.nodeid != self.nodeid for test in self.selected.values())
-
-    def name_of(self, test: pytest.Item) -> str:
-        """As pytest prints it, less the file and the marked class."""
-        outer = len(self.stash[NAMES]) - isinstance(self.owner, pytest.Item)
-        return "::".join(_key(test)[1][outer:])
+        return sum(test.nodeid != self.nodeid for test in self.selected)
 
 
 def _key(node: Node, *, family: bool = False) -> Key:
@@ -84,7 +85,8 @@ def _owner(test: pytest.Item) -> Node | None:
     if found is None or is_gate(test):
         return None
     owner = cast(Node, found[0])
-    return owner if owner.path == test.path else test.getparent(pytest.File)
+    in_its_file = (cast(Node, node) for node in test.listchain() if node.path == test.path)
+    return owner if owner.path == test.path else next(in_its_file)
 
 
 def find_suites(
@@ -102,14 +104,14 @@ def find_suites(
             owners.setdefault(home := _key(owner, family=True), owner)
             members[home].setdefault(_key(test), test)
             homes[test] = home
-    suites = {home: _suite(owners[home], [*tests.values()]) for home, tests in members.items()}
+    suites = {home: _suite(owners[home], tests) for home, tests in members.items()}
     for test in filter(homes.__contains__, selected):
-        suite = suites[homes[test]]
-        suite.selected.setdefault(suite.name_of(test), test)
-        test.stash[SUITE] = suite
+        test.stash[SUITE] = suites[homes[test]]
+    chosen = set(selected)
     unseen = _unseen(found, children, {*offered, *homes})
     for home, suite in suites.items():
         hidden = any(path == home[0] and names[: len(home[1])] == home[1] for path, names in unseen)
+        suite.selected = chosen.intersection(suite.tests.values())
         suite.whole = len(suite.selected) == len(suite.tests) and not hidden
     return list(suites.values())
 
@@ -132,13 +134,15 @@ def _unseen(
     }
 
 
-def _suite(owner: Node, tests: Sequence[pytest.Item]) -> Suite:
+def _suite(owner: Node, tests: Mapping[Key, pytest.Item]) -> Suite:
     """Its node id selects its tests."""
     parent, name, nodeid = owner, owner.name, owner.nodeid
     if isinstance(owner, pytest.Item):
         parent, name = cast(Node, owner.parent), function_name(owner)
         nodeid = f"{parent.nodeid}::{name}"
-    group = re.search(r"@[^\]@/:]+$", tests[0].nodeid)  # how older xdist marks a group
+    group = re.search(
+        r"@[^\]@/:]+$", next(iter(tests.values())).nodeid
+    )  # how older xdist marks a group
     nodeid += group[0] if group else ""
     container = cast(pytest.Collector, parent)
     return Suite.from_parent(container, name=name, nodeid=nodeid, owner=owner, tests=tests)

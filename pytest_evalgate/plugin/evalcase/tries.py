@@ -56,6 +56,7 @@ class Tries:
 
     def run(self, test: pytest.Item) -> list[Phase]:
         self._freshen(test)
+        _lend_location(self._last, test)
         if self._last is self._suite or test.parent is not self._last.parent:
             # Which test comes next is not known at a teardown, so a class is left only now.
             leaving = pytest.CallInfo.from_call(
@@ -108,6 +109,15 @@ class Tries:
             return (yield)
         finally:
             pyfuncitem.obj = function
+
+
+def _lend_location(last: pytest.Item, test: pytest.Item) -> None:
+    """pytest finds a function's source anew for each parameter set: a tenth of a quick test."""
+    if type(last) is type(test) is pytest.Function and last.parent is test.parent:
+        file, line, title = last.location
+        if last.function is test.function and title.endswith(last.name):
+            location = file, line, title.removesuffix(last.name) + test.name
+            vars(test).setdefault("location", location)
 
 
 def _edited(before: Any, now: Any) -> bool:
