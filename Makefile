@@ -6,7 +6,7 @@ PYTEST := $(BIN)/python -m pytest -q
 APPS := .models/apps
 QUICK := not (slow or model or browser or tool)
 
-.PHONY: demo test test-slow test-models test-apps lint schemas serve-model locomo scifact calibration kill-test bench
+.PHONY: demo test test-slow test-models test-apps test-scorers lint schemas serve-model locomo scifact calibration kill-test bench
 
 demo: .venv/.core
 	@$(BIN)/python -m examples.support.demo
@@ -25,6 +25,20 @@ test-models: .venv/.local
 # Gates on apps that use LiteLLM, LangChain, LlamaIndex and pydantic-ai, which stay out of .venv.
 test-apps: $(APPS)/.installed
 	$(APPS)/bin/python -m pytest -q -rs tests/watch/test_apps.py
+
+# `wrap` on DeepEval, Ragas, autoevals and pydantic-evals, which stay out of .venv.
+SCORERS := .models/scorers
+test-scorers: $(SCORERS)/.installed
+	DEEPEVAL_TELEMETRY_OPT_OUT=1 RAGAS_DO_NOT_TRACK=true $(SCORERS)/bin/python -m pytest -q -rs \
+		-p no:deepeval -p no:langsmith_plugin tests/metrics/test_wrapping_packages.py
+
+# pip's resolver is very slow on these. Ragas 0.4 can't be imported with a later langchain-community.
+$(SCORERS)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(SCORERS)
+	$(SCORERS)/bin/python -m pip install --quiet --disable-pip-version-check uv
+	$(SCORERS)/bin/uv pip install --quiet --python $(SCORERS)/bin/python -e . hypothesis pytest-asyncio \
+		deepeval ragas autoevals pydantic-evals "pydantic-ai-slim[openai]" "langchain-community<0.4.2"
+	@touch $@
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -52,6 +66,8 @@ kill-test: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.marked_items
+	$(BIN)/python -m benchmarks.watching
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -579,10 +579,10 @@ class Sample:
             return self.p
         least = 0.5 ** (len(self.groups) - 1)
         uneven = self.spread[3] < 0.8 * (len(self.groups) - 1)
-        if len(self.groups) < 30 or uneven:
-            sizes = sums([abs(loss) for loss in self.losses], self.groups)
-            nets = zip(sums(self.losses, self.groups), sizes, strict=True)
-            lost = Counter(net > 0 for net, size in nets if abs(net) > 1e-12 * size)
+        sizes = sums([abs(loss) for loss in self.losses], self.groups)
+        nets = zip(sums(self.losses, self.groups), sizes, strict=True)
+        lost = Counter(net > 0 for net, size in nets if abs(net) > 1e-12 * size)
+        if len(self.groups) < 30 or uneven or lost.total() < 10:
             least = mcnemar(lost[False], lost[True]) if lost[True] > lost[False] else 1.0
             least *= 2 if uneven and lost[False] else 1
         return min(self.p, max(mean_p(*estimate(self.capped, self.groups)), least))
@@ -1576,7 +1576,8 @@ def lacks_rounds(run: Json) -> bool:
     specs = [spec for spec in run["metrics"] if spec["reads"] != "cost"]
 
     def said(t: Json) -> tuple[Any, ...]:
-        return t.get("error") is None, bool(t.get("refused")), *(score(t, s) for s in specs)
+        text = (t.get("output") or {}).get("text") if any(s.get("relative") for s in specs) else ""
+        return t.get("error") is None, bool(t.get("refused")), text, *(score(t, s) for s in specs)
 
     steady = all(len(set(map(said, case["trials"]))) == 1 for case in run["cases"])
     return rounds_of(run) < (2 if steady else 4)

@@ -4,9 +4,7 @@
 a saved result, score files) and returns the result.
 """
 
-import bdb
 import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -57,7 +55,7 @@ from pytest_evalgate.runner.measure import bind_metric
 from pytest_evalgate.runner.probe import probe, swap_check
 from pytest_evalgate.runner.refusals import answer_rate_spec, calling_for_answer, own_detector
 from pytest_evalgate.runner.rescoring import as_of_now, outputs_of, rescored
-from pytest_evalgate.runner.score import Scored
+from pytest_evalgate.runner.score import Scored, is_priced
 from pytest_evalgate.runner.task import Task
 from pytest_evalgate.runner.variants import ablation_cells, planned_cells, run_variants
 from pytest_evalgate.text.sanitize import Redact, redactor
@@ -115,9 +113,8 @@ def guarded(
     run: Callable[[Job, Scope], Steps[GateResult]], job: Job, scope: Scope
 ) -> Steps[GateResult]:
     """A gate that can't be run is invalid, with one message and no traceback."""
-    strict = replace(job, strictness=job.settings.strictness())
     try:
-        return (yield from run(_with_shared_alpha(_debuggable(strict)), scope))
+        return (yield from run(job.as_it_runs(), scope))
     except BudgetSpent as spent:
         refused = from_findings(job.id, [_budget_finding(spent)])
     except (InputError, RunStopped) as error:
@@ -125,26 +122,6 @@ def guarded(
             job.id, redactor(os.environ, job.settings.every_config())(str(error))
         )
     return replace(refused, place=job.place, recording=job.flags.recording)
-
-
-def _debuggable(job: Job) -> Job:
-    """A debugger needs the task on the test's own thread, and no clock that ends it."""
-    stepping = "pydevd" in sys.modules or isinstance(
-        getattr(sys.gettrace(), "__self__", 0), bdb.Bdb
-    )
-    if job.flags.pdb or job.flags.cases or job.flags.failed:  # where a breakpoint() is likely too
-        job = replace(job, settings=replace(job.settings, concurrency=1, executor=None))
-    if job.flags.pdb or stepping:
-        return replace(job, settings=replace(job.settings, timeout=None, retries=0))
-    return job
-
-
-def _with_shared_alpha(job: Job) -> Job:
-    """Counts baseline files, not selected tests, so that -k and xdist change no verdict."""
-    if not job.settings.share_alpha:
-        return job
-    gates = {job.baseline_path, *job.baseline_path.parent.glob(FILE_PATTERN)}
-    return replace(job, settings=replace(job.settings, alpha=job.settings.alpha / len(gates)))
 
 
 def cases_of(job: Job) -> CaseSet:
@@ -241,10 +218,10 @@ def collect(context: RunContext, scope: Scope) -> Steps[Collected]:
     baseline, spent = None, None
     if stored:
         context.watcher.held_to(stored.run)
-        baseline = yield from as_of_now(context, stored.run)
-        anchor = anchor and (yield from as_of_now(context, anchor))
+        baseline = yield from _as_of_now(context, stored.run)
+        anchor = anchor and (yield from _as_of_now(context, anchor))
         if base and base.run:
-            base = replace(base, run=(yield from as_of_now(context, base.run)))
+            base = replace(base, run=(yield from _as_of_now(context, base.run)))
         if stored.outputs == "full":
             baseline, said, spent = yield from rescored(context, baseline)
             findings = [*findings, *said]
@@ -288,6 +265,15 @@ def collect(context: RunContext, scope: Scope) -> Steps[Collected]:
         *_language_findings(context, runs),
     ]
     return Collected(runs, [*findings, *_column_findings(context, runs)], spent)
+
+
+def _as_of_now(context: RunContext, run: ArmRun) -> Steps[ArmRun]:
+    revisions = {spec.name: spec.revision for spec in run.metrics}
+    specs = [*(metric.spec for metric in context.metrics), *filter(None, [context.answer_rate])]
+    corrected = any(revisions.get(spec.name, spec.revision) < spec.revision for spec in specs)
+    if corrected or context.case_set.earlier_hashes or any(map(is_priced, context.metrics)):
+        return (yield from as_of_now(context, run))
+    return run
 
 
 def _with_befores(context: RunContext, **references: ArmRun | None) -> RunContext:
@@ -453,9 +439,11 @@ def _column_findings(context: RunContext, runs: GateRuns) -> Iterator[Finding]:
         unused := list(dict.fromkeys(k for case in case_set.cases for k in case.meta))
     ):
         what = f"the columns that became no field of a case are {listing(unused, 10)}"
-        yield Finding.of(
-            "note", Kind.COLUMN_READ, what, f'To use one: columns={{"expected": "{unused[0]}"}}.'
-        )
+        from pytest_evalgate.files.column_paths import likely_column
+
+        likely = likely_column("expected", (case.meta for case in case_set.cases)) or unused[0]
+        advice = f'To use one: columns={{"expected": "{likely}"}}.'
+        yield Finding.of("note", Kind.COLUMN_READ, what, advice)
 
 
 def _budget_finding(spent: BudgetSpent) -> Finding:

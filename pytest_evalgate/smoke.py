@@ -11,8 +11,9 @@ from pytest_evalgate.records.case import Case
 from pytest_evalgate.records.cost import total_cost
 from pytest_evalgate.records.result import Finding, GateResult, Kind
 from pytest_evalgate.records.runs import ROUNDS
+from pytest_evalgate.report.wording import money_words
 from pytest_evalgate.runner.context import Job, RunContext
-from pytest_evalgate.text.words import count, duration, listing, money_text
+from pytest_evalgate.text.words import count, duration, listing
 
 _NO_VERDICT = Finding.of(
     "invalid", Kind.SMOKE, "no verdict", "For a verdict, drop --evalgate-smoke."
@@ -79,7 +80,7 @@ def _projection(result: GateResult, all_cases: int) -> Finding:
         "token": total.tokens,
     }
     parts = [count(round(n * scale), noun) for noun, n in amounts.items() if n]
-    parts += [f"{money_text(total.money * scale)} in money"] if total.money else []
+    parts += [money_words(total.money * scale, cost.dollars)] if total.money else []
     parts.append(duration(scale * cost.seconds))
     advice = "Controls that stop early take less, and loading a model happens only once."
     if result.settings["repeats"] == "auto":

@@ -225,10 +225,14 @@ class Project:
             self.gate(task, **settings)
         return self.run("--evalgate")
 
-    def run(self, *args, plugins=(), env=None, cwd=".", process=False, json=True):
-        """Run pytest. `plugins` names others to load: xdist, asyncio, anyio, rerunfailures."""
+    def run(self, *args, plugins=(), env=None, cwd=".", process=False, json=True, verbose=True):
+        """Run pytest. `plugins` names others to load: xdist, asyncio, anyio, rerunfailures.
+
+        The report is the whole one, as under -v, while pytest's own output stays as it is.
+        """
         self.result_file.unlink(missing_ok=True)
         args = [*_QUICK, *(f"-p{name}" for name in plugins), *args]
+        args += ["-o", "verbosity_evalgate=1"] * (verbose and "no:evalgate" not in args)
         if json and {"--evalgate", "--evalgate-update"} & set(args):
             args.append(f"--evalgate-json={self.result_file}")
         with self._monkeypatch.context() as patch:

@@ -32,11 +32,11 @@ def test_the_demo_shows_its_six_verdicts():
     verdicts = re.findall(r"^(PASS|REGRESSED|INVALID): ", done.stdout, re.M)
     assert verdicts == ["PASS", "REGRESSED", "INVALID", "REGRESSED", "PASS", "REGRESSED"]
     _, unchanged, chunks, cache, strict, shop, parser = re.split(r"### \d of 6", done.stdout)
-    assert "gold_answer detected" in unchanged
+    assert "Under gold_answer" in unchanged
     assert "chunk_words 100 -> 20" in chunks
     assert "gold_answer was not detected" in cache
     assert "answer_rate fell" in strict
-    assert "inflation\n" in strict
+    assert "Warning" not in done.stdout + done.stderr
     assert "token_f1 fell" in parser
     for report in (shop, parser):
         assert set(re.findall(r"(\d+) model calls?", report)) == {"0"}

@@ -19,6 +19,7 @@ from benchmarks.calibration import auto, cells, real_runs
 from benchmarks.calibration.measure import as_run, draws, measure, real_gate
 from benchmarks.calibration.replay import replay
 from benchmarks.calibration.tables import MOST_FALSE_ALARMS, THRESHOLD, percent, table
+from benchmarks.calibration.whole_set import other_kinds
 from pytest_evalgate.records.result import Kind
 from pytest_evalgate.records.settings import Settings
 
@@ -126,7 +127,7 @@ def _lost(one):
 def main():
     on_data = (auto.fitted_sets, auto.one_broken_case, real)
     second_look = {part.__name__: part for part in (*on_data[:2], auto.first_line, auto.grid)}
-    on_the_gate = second_look | {"replay": replay}
+    on_the_gate = second_look | {"replay": replay, "other_kinds": other_kinds}
     parts = on_the_gate | {part.__name__: part for part in (real, unchanged, bootstrap, stopping)}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("parts", nargs="*", help="default: all")

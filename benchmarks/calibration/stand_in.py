@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from pytest_evalgate.gate.early_stop import EACH_LOOK, for_a_look, last_share
-from pytest_evalgate.gate.sample import EVEN_ENOUGH, FEW_TO_CAP, MIN_DELTA_OF_RANGE
+from pytest_evalgate.gate.sample import EVEN_ENOUGH, FEW_MOVED, FEW_TO_CAP, MIN_DELTA_OF_RANGE
 from pytest_evalgate.stats.paired import ROUNDING, holm, paired_mean
 from pytest_evalgate.stats.resample import RESAMPLES
 
@@ -100,11 +100,10 @@ def _capped(sums, sizes):
 def _by_chance(sums, sizes):
     """The least that a capped p can be."""
     uneven = _degrees(sizes) < EVEN_ENOUGH * (len(sizes) - 1)
-    if len(sizes) >= FEW_TO_CAP and not uneven:
-        return 0.5 ** (len(sizes) - 1)
     won, lost = (sums < 0).sum(axis=1), (sums > 0).sum(axis=1)
     sign_test = np.where(lost > won, np.minimum(1, 2 * special.bdtr(won, won + lost, 0.5)), 1)
-    return sign_test * np.where(uneven & (won > 0), 2, 1)
+    few = (len(sizes) < FEW_TO_CAP) | uneven | (won + lost < FEW_MOVED)
+    return np.where(few, sign_test * np.where(uneven & (won > 0), 2, 1), 0.5 ** (len(sizes) - 1))
 
 
 def _degrees(sizes):

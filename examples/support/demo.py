@@ -49,7 +49,7 @@ PULL_REQUESTS = [
         "A reader that refuses more",
         "regressed",
         'The bot says "I don\'t know." more often, which looks good if refusals count as\n'
-        "correct. The gate should report a regression, and show that inflation.",
+        "correct. The gate should report a regression, and count the refusals as wrong.",
     ),
     PullRequest(
         "",

@@ -287,7 +287,7 @@ def read_baseline(path: Path) -> Baseline:
             raise
         fix = "Or record it again with --evalgate-update."
         if b"\n=======" in path.read_bytes():
-            fix = f"If both sides added cases, --evalgate-add mends it. {fix}"
+            fix = f"If both sides added cases, --evalgate-add fixes it. {fix}"
         raise InputError(f"{error} {fix}") from None
     return parse_baseline(data, text, path)
 

@@ -98,7 +98,7 @@ def run_added(job: Job, scope: Scope) -> Steps[GateResult]:
         done = f"recorded {count(len(run.cases), 'case')}" if run.cases else "no case was lacking"
         result = replace(
             from_findings(job.id, said),
-            headline=f"no verdict; {done}{', and mended the conflict' * mended}",
+            headline=f"no verdict; {done}{', and resolved the conflict' * mended}",
             partial="added",
             recording=True,
             recorded=True,

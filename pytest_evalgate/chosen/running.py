@@ -1,6 +1,6 @@
 """--evalgate-case and --evalgate-failed: a few cases, shown in full. They give no verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import closing
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -12,8 +12,6 @@ from pytest_evalgate.gate.pairing import comparable, pair_cases
 from pytest_evalgate.gate.verdict import from_findings
 from pytest_evalgate.pipeline import Policy, Scope, cases_of, collect, prepare
 from pytest_evalgate.records.case import Case
-from pytest_evalgate.records.codec import as_text
-from pytest_evalgate.records.cost import ModelCall
 from pytest_evalgate.records.errors import InputError, suggest
 from pytest_evalgate.records.metric import MetricSpec
 from pytest_evalgate.records.result import CaseChange, Finding, GateResult, Kind
@@ -21,6 +19,7 @@ from pytest_evalgate.records.runs import CaseRun, GateRuns, applies, got_worse, 
 from pytest_evalgate.runner.batch import Steps
 from pytest_evalgate.runner.context import Job
 from pytest_evalgate.text.words import clip, count, listing, number
+from pytest_evalgate.watch.reading import call_facts
 
 MOST_SHOWN = 20
 _LONGEST_TEXT = 2000
@@ -54,7 +53,7 @@ def run_chosen(job: Job, _: Scope) -> Steps[GateResult]:
     if job.settings.protocol:
         raise InputError("a study's cases are run only by its protocol. Select another gate.")
     case_set, flags = cases_of(job), job.flags
-    known = [case.id for case in case_set.cases]
+    known = dict.fromkeys(case.id for case in case_set.cases).keys()
     matches = {wanted: _matching(wanted, known) for wanted in flags.cases}
     ids = {case for found in matches.values() for case in found}
     ids |= _worse_last_time(job) & set(known) if flags.failed else set()
@@ -83,7 +82,7 @@ def run_chosen(job: Job, _: Scope) -> Steps[GateResult]:
     return replace(_shown(job, runs, kept, len(known)), costs=costs)
 
 
-def _matching(wanted: str, known: Sequence[str]) -> list[str]:
+def _matching(wanted: str, known: Set[str]) -> list[str]:
     """A test's id has brackets, which a glob would read as a set of letters."""
     if wanted in known:
         return [wanted]
@@ -173,7 +172,7 @@ def _facts(
         yield from [("Now", output.text)] if output.text else ()
         if "contexts" not in output.from_calls:
             yield from (("Context", context) for context in output.contexts)
-        yield from (line for n, call in enumerate(output.calls, 1) for line in _call(n, call))
+        yield from call_facts(output.calls)
     for spec in specs:
         now, then = (
             ", ".join(map(number, trial_values(side, spec))) if side else ""
@@ -183,15 +182,3 @@ def _facts(
         if now or then or why:
             line = f"{spec.name} {now or 'none'}; recorded {then or 'none'}"
             yield "Score", f"{line}. {why}" if why else line
-
-
-def _call(place: int, call: ModelCall) -> Iterator[tuple[str, str]]:
-    from pytest_evalgate.watch.apis import asked
-
-    tokens = "tokens unknown" if call.tokens is None else count(call.tokens, "token")
-    yield f"Call {place}", f"{call.model}, {tokens}{', replayed' * call.replayed}"
-    turns = asked(call.api or "", call.request).turns if isinstance(call.request, dict) else ()
-    for turn in turns if place == 1 else turns[-1:]:
-        yield f"  {turn.role[:6]}", turn.text
-    yield from [("  reply", call.reply)] if call.reply else ()
-    yield from (("  asks", as_text(made)) for made in call.tool_calls)

@@ -28,6 +28,7 @@ _COMMANDS = {
     "audit": ("cli.audit", "add_to"),
     "cache": ("cli.cache", "add_to"),
 }
+_REPORTING = ("compare", "merge", "record", "report")
 _INTERRUPTED = 130
 
 
@@ -43,6 +44,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     asked = [name for name in arguments[:1] if name in _COMMANDS]
     for module, adder in (_COMMANDS[name] for name in asked or _COMMANDS):
         getattr(import_module(f"pytest_evalgate.{module}"), adder)(commands.add_parser)
+    for name in set(_REPORTING) & commands.choices.keys():
+        commands.choices[name].add_argument(
+            "-v", "--verbose", action="store_true", help="print the whole report"
+        )
     options = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

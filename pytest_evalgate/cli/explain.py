@@ -30,7 +30,7 @@ def add_to(add_parser: AddParser) -> None:
     add = parser.add_argument
     add("result", nargs="?", type=Path, metavar="RESULT.json", help="(default: the last run's)")
     add("--gate", metavar="ID", help="only the gates with this id, or with this in their id")
-    add("--case", metavar="ID", help="show one case: its texts, label and scores in each arm")
+    add("--case", metavar="ID", help="show all of one case: contexts, calls, logs and each run")
     add("--review", action="store_true", help="ask the judge about the flagged answers")
     parser.set_defaults(run=run)
 
@@ -102,7 +102,8 @@ def _reviewed(gates: Sequence[GateResult], root: Path, case_id: str | None) -> l
 
 def _case(gate: GateResult, case_id: str) -> Iterator[Line]:
     from pytest_evalgate.diagnose.attribution import unsupported_sentences
+    from pytest_evalgate.watch.reading import call_facts
 
     assert gate.runs
     case = next(case for case in gate.runs.candidate.cases if case.id == case_id)
-    return explained_case(gate, gate.runs, case, unsupported_sentences(case))
+    return explained_case(gate, gate.runs, case, unsupported_sentences(case), call_facts)

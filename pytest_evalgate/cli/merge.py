@@ -58,6 +58,6 @@ def run(options: argparse.Namespace) -> int:
     result = make_result(gates, reasons, warnings)
     if options.output:
         write_result(options.output, result)
-    print_report(result)
+    print_report(result, options.verbose)
     red = [gate.verdict for gate in gates if gate.fails] + ["invalid" for _ in reasons]
     return EXIT_STATUS[overall_verdict(red)]

@@ -43,5 +43,5 @@ def run(options: argparse.Namespace) -> int:
         gate = record_saved(gates[name], Path.cwd(), accept=accept, to_accept=again)
         recorded.append(with_replies_of_saved(gate, Path.cwd()))
     result = make_result(recorded)
-    print_report(result)
+    print_report(result, options.verbose)
     return EXIT_STATUS[result.verdict]

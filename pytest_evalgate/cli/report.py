@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from pytest_evalgate.files.results import read_result, result_text
@@ -23,8 +24,8 @@ def _joined(lines: Iterable[str]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def _text(result: Result) -> str:
-    return _joined(line.text for line in terminal_report(result))
+def _text(result: Result, verbose: bool = False) -> str:
+    return _joined(line.text for line in terminal_report(result, verbose))
 
 
 def _github(result: Result) -> str:
@@ -70,14 +71,17 @@ def run(options: argparse.Namespace) -> int:
     result = read_result(options.result)
     output: Path | None = options.output
     name = options.format or _BY_SUFFIX.get(output.suffix.lower() if output else "", "text")
+    render: Callable[..., str] = _FORMATS[name]
+    if name in ("text", "markdown"):
+        render = partial(render, verbose=options.verbose)
     if output is not None:
         if output.resolve() == options.result.resolve():
             raise file_error(output, None, "this is the result file itself. Give -o another path.")
-        write_atomically(output, _FORMATS[name](result))
+        write_atomically(output, render(result))
     elif name == "text":
-        print_lines(terminal_report(result))
+        print_lines(terminal_report(result, options.verbose))
     else:  # these formats are UTF-8, whatever the terminal is
-        sys.stdout.buffer.write(_FORMATS[name](result).encode())
+        sys.stdout.buffer.write(render(result).encode())
         sys.stdout.buffer.flush()
     if options.comment:
         sys.stderr.write(_joined(comment_on_github(result)))

@@ -91,7 +91,7 @@ def specs_for(
             if not spec.holds(value):
                 raise InputError(
                     f"{source_name}: case {case_id!r} has {name} {value:g}, outside its range"
-                    f"{_range(spec)}. Mend the value, or set the range, as in {name}:1..5."
+                    f"{_range(spec)}. Fix the value, or set the range, as in {name}:1..5."
                 )
     return specs
 

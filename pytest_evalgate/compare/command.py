@@ -64,5 +64,5 @@ def run(options: argparse.Namespace) -> int:
     if options.format == "json":
         sys.stdout.write(result_text(result))
     else:
-        print_report(result)
+        print_report(result, options.verbose)
     return EXIT_STATUS[result.verdict]

@@ -36,12 +36,14 @@ def diagnose(gate: GateResult, settings: Settings) -> GateResult:
         from pytest_evalgate.diagnose.ablation import ablations
         from pytest_evalgate.diagnose.configs import contrasts
         from pytest_evalgate.diagnose.factors import grids
+        from pytest_evalgate.diagnose.ranking import ranked
 
         found = replace(
             found,
             contrasts=contrasts(runs, settings),
             grids=grids(runs, settings),
             ablations=ablations(runs, gate.metrics, settings),
+            ranking=ranked(runs, settings),
         )
     if settings.attribution and _retrieves(cases):
         from pytest_evalgate.diagnose.attribution import attribution

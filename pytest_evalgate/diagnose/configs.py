@@ -37,7 +37,7 @@ def contrasts(runs: GateRuns, settings: Settings) -> list[Contrast]:
 def config_sections(diagnosis: Diagnosis, level: str) -> Iterator[Section]:
     rows: dict[str, list[list[str]]] = {}
     for contrast in diagnosis.contrasts:
-        label = f"{contrast.against or 'baseline'} -> {contrast.config or 'candidate'}"
+        label = f"{contrast.against or 'baseline'} -> {contrast.config or 'default'}"
         for shift in contrast.shifts:
             rows.setdefault(shift.metric, []).append(shift_row(label, shift))
     for metric, own in rows.items():

@@ -33,11 +33,17 @@ def table_sections(diagnosis: Diagnosis, alpha: float) -> Iterator[Section]:
         from pytest_evalgate.diagnose.ledger import ledger_section
 
         yield ledger_section(diagnosis.ledger, diagnosis.reference_name)
+    if diagnosis.ranking:
+        from pytest_evalgate.diagnose.ranking import ranking_section
+
+        yield ranking_section(diagnosis, level)
     if diagnosis.contrasts or diagnosis.grids:
         from pytest_evalgate.diagnose.configs import config_sections
         from pytest_evalgate.diagnose.factors import grid_sections
 
-        yield from config_sections(diagnosis, level)
+        # The ranking says the same in one table, but nothing of a reference that was asked for.
+        if not diagnosis.ranking or diagnosis.reference:
+            yield from config_sections(diagnosis, level)
         for grid in diagnosis.grids:
             yield from grid_sections(grid, level)
     if diagnosis.attribution:
@@ -75,6 +81,15 @@ def diagnosis_lines(gate: GateResult) -> Iterator[Line]:
         yield from labelled("More", "evalgate explain")
 
 
+def ranking_lines(gate: GateResult) -> Iterator[Line]:
+    """What a brief report adds where other configs were asked for."""
+    if gate.diagnosis and gate.diagnosis.ranking and gate.verdict == "pass":
+        from pytest_evalgate.diagnose.ranking import ranking_section
+
+        section = ranking_section(gate.diagnosis, interval_title(gate.alpha))
+        yield from (Line(), *section_lines(section, STUDY_ROWS))
+
+
 def _trimmed(diagnosis: Diagnosis, gate: GateResult) -> Diagnosis:
     """Less advisory metrics, attribution, and the slices of a metric on which no case moved."""
     gated = {metric.name for metric in gate.metrics if metric.gated}
@@ -96,9 +111,10 @@ _STAGES: dict[Label, str] = {
     "RETRIEVAL_MISS": "lacked the right context",
     "REFUSAL": "refused",
     "HALLUCINATION": "said what the contexts may not support",
-    "OK": "answered from the contexts",
-    "UNKNOWN": "could not be placed",
+    "OK": "had the right context",
+    "UNKNOWN": "show no clear stage",
 }
+_LOOK_AT = {"RETRIEVAL_MISS": "the retriever", "OK": "the prompt or the model"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,7 +195,7 @@ def _settings_cause(ablation: Ablation, metric: str, culprits: list[str]) -> str
     if ablation.cause == "together":
         if any(effects[name].alone is None for name in culprits):
             return (
-                f"It is {listing(culprits)}: putting back any one of them mends some of {metric}."
+                f"It is {listing(culprits)}: putting back any one of them fixes some of {metric}."
             )
         both = "both" if len(culprits) == 2 else "all of"
         return f"It takes {both} {listing(culprits)}: none of them alone clearly hurts {metric}."
@@ -202,6 +218,8 @@ def _stage(attribution: Attribution) -> str:
     order = sorted((label for label in worse if worse[label]), key=lambda label: -worse[label])
     parts = [f"{worse[label]:,} {_STAGES[label]}" for label in order]
     text = f"Of the {count(sum(worse.values()), 'case')} that got worse, {listing(parts)}."
+    if order[0] in _LOOK_AT and 2 * worse[order[0]] > sum(worse.values()):
+        text += f" Look at {_LOOK_AT[order[0]]} first."
     return f"{text} {review_sentence(attribution)}" if worse.get("HALLUCINATION") else text
 
 

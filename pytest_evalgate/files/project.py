@@ -84,7 +84,7 @@ def project_settings(root: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     try:
         tools = tomllib.loads(text).get("tool", {})
     except tomllib.TOMLDecodeError as error:
-        raise file_error(path, None, f"not valid TOML: {error}. Mend that line.") from None
+        raise file_error(path, None, f"not valid TOML: {error}. Fix that line.") from None
     for guess in tools.keys() & {"pytest-evalgate", "pytest_evalgate"}:
         line = text.count("\n", 0, text.find(f"tool.{guess}")) + 1
         raise file_error(path, line, f"[tool.{guess}] is not read. Write [tool.evalgate].")

@@ -152,7 +152,7 @@ def base_findings(runs: GateRuns, base: Base | None, settings: Settings) -> Iter
 def accepted_finding(
     theirs: ArmRun, own: ArmRun, ref: str, reason: str, settings: Settings
 ) -> Finding:
-    lost = listing(given_up(theirs, own, settings), 10) or "nothing plainly got worse"
+    lost = listing(given_up(theirs, own, settings), 10) or "nothing clearly got worse"
     what = f"against {ref}, {lost}"
     return Finding.of("warning", Kind.ACCEPTED, what, f'The reason given: "{reason}"')
 

@@ -228,7 +228,7 @@ def control_findings(
     proven = runs.of_tests or any(r.outcome == "detected" for r in results)
     if settings.require_control and not proven:
         fix = (
-            "Mend what each control reports, or add one that this system can show."
+            "Fix what each control reports, or add one that this system can show."
             if results
             else "Add a control that this system can show, such as controls.swap_answers()."
         )
@@ -323,7 +323,7 @@ def _error_findings(
             "invalid" if unproven and is_outage(arm.run, settings) else "warning",
             Kind.CONTROL_ERRORS,
             f"the task failed {count(len(errors), 'time')} under control {result.name}",
-            f"{first_of(errors)} Such cases are left out of the control, so mend that.",
+            f"{first_of(errors)} Such cases are left out of the control, so fix that.",
         )
     for target in result.targets:
         if errors := metric_errors(arm.run, target.metric):
@@ -332,6 +332,6 @@ def _error_findings(
                 Kind.CONTROL_ERRORS,
                 f"metric {target.metric} failed {count(len(errors), 'time')} "
                 f"under control {result.name}",
-                f"{first_of(errors)} Such cases are left out of the control, so mend that.",
+                f"{first_of(errors)} Such cases are left out of the control, so fix that.",
                 metrics=[target.metric],
             )

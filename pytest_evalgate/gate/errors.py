@@ -62,7 +62,7 @@ def task_findings(run: ArmRun, settings: Settings) -> Iterator[Finding]:
         return
     what = f"the task failed on {_share(len(errors), run)}"
     if is_outage(run, settings):
-        advice = f"{first_of(errors)} Mend that and run again ({_limit(run, settings)})."
+        advice = f"{first_of(errors)} Fix that and run again ({_limit(run, settings)})."
         yield Finding.of("invalid", Kind.TASK_ERRORS, what, advice)
     else:
         yield Finding.of(
@@ -94,7 +94,7 @@ def metric_error_findings(run: ArmRun, settings: Settings) -> Iterator[Finding]:
         if errors := metric_errors(run, spec.name):
             what = f"metric {spec.name} failed on {_share(len(errors), run)}"
             too_many = not spec.advisory and len(errors) > settings.allowed_errors(calls_in(run))
-            fix = f"Mend that and run again ({_limit(run, settings)})."
+            fix = f"Fix that and run again ({_limit(run, settings)})."
             advice = f"{first_of(errors)} {fix if too_many else 'Such scores are left out.'}"
             level: Level = "invalid" if too_many else "warning"
             yield Finding.of(level, Kind.METRIC_ERRORS, what, advice, metrics=[spec.name])

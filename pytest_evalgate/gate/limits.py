@@ -43,7 +43,7 @@ def floor_findings(
         cases = [c for c in scored if tag in (None, *c.tags) and not (outage and c.errored)]
         reached = overall(cases, spec)
         if reached is None and not outage:
-            advice = "Mend the metric or cases, or drop the floor."
+            advice = "Fix the metric or cases, or drop the floor."
             if tag is not None and scored and not cases:
                 tags = {known for case in scored for known in case.tags}
                 hint = suggest(tag, tags) if tags else "Give the cases `tags`."
@@ -165,7 +165,7 @@ def must_pass_findings(
         findings.append(Finding.of("regressed", Kind.MUST_PASS, what, f"{cases}.{twice}"))
     if unchecked:
         what = f"{count(len(unchecked), 'must_pass case')} could not be scored"
-        advice = f"{listing(unchecked)}. Mend the metric, or give the case the fields it reads."
+        advice = f"{listing(unchecked)}. Fix the metric, or give the case the fields it reads."
         if all(spec.best is None or spec.relative for spec in specs if spec.name != ANSWER_RATE):
             advice = f"{listing(unchecked)}. No metric has a best score: set must_pass_threshold."
         findings.append(Finding.of("invalid", Kind.MUST_PASS, what, advice))

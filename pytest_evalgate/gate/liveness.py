@@ -134,7 +134,7 @@ def _describe_dead(
         return "warning", Kind.DEAD, f"{{is}} dead: {always}, in both runs", advice
     seen = f"The score is {always}, and also for an empty or a wrong output."
     if not broken:
-        advice = f"{seen} That suits a guard that never fires; otherwise mend or remove {{it}}."
+        advice = f"{seen} That suits a guard that never fires; otherwise fix or remove {{it}}."
         return "warning", Kind.DEAD, "{is} dead", advice
     before = " In the baseline it varied." if _varied_before(spec, runs) else ""
     advice = f"{seen}{before} Check the judge or scorer behind {{it}}, or remove {{it}}."

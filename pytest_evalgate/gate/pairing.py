@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pytest_evalgate.records.codec import as_text
 from pytest_evalgate.records.metric import ANSWER_RATE, MetricSpec
 from pytest_evalgate.records.result import Finding, Kind
 from pytest_evalgate.records.runs import ArmRun, CaseRun, applies
@@ -163,8 +164,16 @@ def config_findings(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iter
     def show(config: Mapping[str, Any], key: str) -> str:
         return clip(json.dumps(config[key], ensure_ascii=False), 40) if key in config else "unset"
 
+    def change(key: str) -> str:
+        sides = [as_text(side[key]) for side in (before, after) if key in side]
+        if len(sides) < 2 or max(map(len, sides)) <= 38:
+            return f"{key} {show(before, key)} -> {show(after, key)}"
+        from pytest_evalgate.text.differences import word_diff
+
+        return f'{key}: "{word_diff(sides[0], sides[1], 100)}"'
+
     changes = [
-        f"{key} {show(before, key)} -> {show(after, key)}"
+        change(key)
         for key in {**after, **before}
         if key not in before or key not in after or before[key] != after[key]
     ]

@@ -43,6 +43,7 @@ MIN_DELTA_OF_RANGE = 0.001
 MIN_DELTA_OF_COST = 0.1
 # On fewer or less even groups, the best cap alone blocks up to 9% of unchanged runs.
 FEW_TO_CAP = 30
+FEW_MOVED = 10  # as under replay, where the other cases have no noise
 EVEN_ENOUGH = 0.8  # of the degrees of freedom that even groups would have
 
 
@@ -209,9 +210,9 @@ class Sample:
             return self.p_value
         by_chance = 0.5 ** (self.independent - 1)
         uneven = self.estimate.df < EVEN_ENOUGH * (self.independent - 1)
-        if self.independent < FEW_TO_CAP or uneven:
-            net = np.bincount(self.clusters, self.spec.sign * self.change)
-            moved = np.abs(net) > ROUNDING * np.bincount(self.clusters, np.abs(self.change))
+        net = np.bincount(self.clusters, self.spec.sign * self.change)
+        moved = np.abs(net) > ROUNDING * np.bincount(self.clusters, np.abs(self.change))
+        if self.independent < FEW_TO_CAP or uneven or moved.sum() < FEW_MOVED:
             won, lost = int(np.sum(moved & (net > 0))), int(np.sum(moved & (net < 0)))
             by_chance = mcnemar_p(won, lost) if lost > won else 1.0
             # There it errs on other runs than the t test does, so it pays for the second chance.

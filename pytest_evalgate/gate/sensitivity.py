@@ -114,8 +114,8 @@ def _why_it_cannot_fall(comparison: Comparison, dead: Set[str], recording: bool)
         )
     where = "" if recording else " of the baseline"
     if sample.spec.statistic:
-        return f"{name}{where} is at its worst: mend the system, or gate another figure."
-    return f"{name} is at its worst on every case{where}: mend it or the system, then record."
+        return f"{name}{where} is at its worst: fix the system, or gate another figure."
+    return f"{name} is at its worst on every case{where}: fix it or the system, then record."
 
 
 def lost_score_findings(comparison: Comparison, pairing: Pairing) -> Iterator[Finding]:

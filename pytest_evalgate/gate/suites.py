@@ -57,7 +57,7 @@ def with_new_tests(
 
     if failing:
         what = f"{count(len(failing), 'new test')} failed every try: {listing(failing, 3)}"
-        say("regressed", what, "Mend that, or record the failure with --evalgate-update.")
+        say("regressed", what, "Fix that, or record the failure with --evalgate-update.")
     if open_:
         red = failing or result.verdict == "regressed"
         what = f"{count(len(open_), 'new test')} failed, with tries left: {listing(open_, 5)}"
@@ -112,6 +112,6 @@ def unguarded_findings(outcome: Comparison) -> Iterator[Finding]:
     elif steady <= most:
         advice = (
             f"{few}. It is {most}, and {count(steady, 'test')} passed every recorded run. "
-            "Add tests, or mend those that fail."
+            "Add tests, or fix those that fail."
         )
         yield Finding.of("invalid", Kind.BLIND, "no failure could turn this gate red", advice)

@@ -163,7 +163,9 @@ def round_findings(
         why = (
             f"a drop in {listing(runs.doubted, 3)} was plausible"
             if runs.doubted
-            else "replay, `margin` and shards take every round"
+            else "replayed rounds are free"
+            if runs.replies
+            else "`margin` and shards take every round"
         )
         said.append(f"each case ran {rounds} times, since {why}")
     if tries:

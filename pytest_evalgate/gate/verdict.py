@@ -156,7 +156,7 @@ def decide(
         history = [finding for finding in history if finding.kind is not Kind.LOWERED]
     now = scored_against(runs.candidate, "anchor")
     if anchor and (fallen := drops(anchor, now, settings, slight, stored=False)):
-        if found.verdict == "regressed":  # so that one command mends both
+        if found.verdict == "regressed":  # so that one command fixes both
             what = f"against the anchor too, {listing(fallen)}"
             history.append(
                 Finding.of("regressed", Kind.DROP_AGAINST_ANCHOR, what, mended_by_recording=True)
@@ -328,7 +328,7 @@ def _hidden_by_lost_scores(runs: GateRuns, settings: Settings, share: float) -> 
     if alarms:
         advice = (
             f"Were those scores the worst, the gate would fail: {alarms[0].what}. "
-            f"Give a bad output the worst score, or mend what failed on {listing(ids)}."
+            f"Give a bad output the worst score, or fix what failed on {listing(ids)}."
         )
         yield Finding.of("invalid", Kind.LOST_SCORES, what, advice, metrics=lost)
     elif doubts := [f for f in found if f.kind is Kind.LARGE_LOSSES and f.metrics[0] in lost]:

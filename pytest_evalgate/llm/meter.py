@@ -26,6 +26,7 @@ class Meter:
         self.calls: list[ModelCall] = []  # every cost of the run is read from these
         self._prices = prices
         self._budget = budget
+        self._in_dollars = not prices  # and until a call states a cost of its own
         self._started = time.monotonic()
         self._paid, self._money = 0, 0.0  # totals of `calls`, since each call checks the budget
         self._reserved = 0  # calls that were begun and have not been added
@@ -65,6 +66,7 @@ class Meter:
         running, cost = running_call(), self.price(call)
         with self._lock:
             self.calls.append(replace(call, arm=running.arm, cost=cost, request=None, reply=None))
+            self._in_dollars &= call.cost is None
             running.model_calls.append(replace(call, arm=running.arm))
             if call.replayed or not budgeted:
                 return
@@ -103,6 +105,7 @@ class Meter:
         made: defaultdict[tuple[str, Role], list[ModelCall]] = defaultdict(list)
         for call in list(self.calls):
             made[call.arm, call.role].append(call)
+        priced = {call.arm for call in self.calls if call.cost is not None and not call.replayed}
         return [
             ArmCost(
                 arm=arm,
@@ -110,6 +113,7 @@ class Meter:
                 seconds=round(self._seconds[arm], 3),
                 task=Spend.of(made[arm, "task"]),
                 judge=Spend.of(made[arm, "judge"]),
+                dollars=self._in_dollars and arm in priced,
             )
             for arm in dict.fromkeys([*self._seconds, *(arm for arm, _ in made)])
             if self._task_runs[arm] or made[arm, "judge"] or made[arm, "task"]

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import cache, lru_cache
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
@@ -27,6 +28,12 @@ def listed_price(call: ModelCall) -> float | None:
     totals = {"input_tokens": call.input_tokens, "output_tokens": call.output_tokens}
     try:
         for name in filter(None, names):
+            if (
+                not call.token_details
+                and min(totals.values()) >= 0
+                and (flat := _flat_rates(name, call.provider))
+            ):
+                return (call.input_tokens * flat[0] + call.output_tokens * flat[1]) / 1e6
             if rates := _rates(name, call.provider):
                 # genai-prices warns of an unknown name in its own `Usage`, but not in this.
                 usage = SimpleNamespace(**{**call.token_details, **totals})
@@ -34,6 +41,17 @@ def listed_price(call: ModelCall) -> float | None:
     except (ArithmeticError, AttributeError, TypeError, ValueError):  # such as parts over the total
         pass
     return None
+
+
+@lru_cache(maxsize=1024)
+def _flat_rates(name: str, provider: str | None) -> tuple[float, float] | None:
+    """For a million tokens in and out, where nothing else counts. This is far quicker."""
+    rates = vars(_rates(name, provider) or SimpleNamespace())
+    sent, got = rates.get("input_mtok"), rates.get("output_mtok")
+    flat = (
+        isinstance(sent, Decimal) and isinstance(got, Decimal) and not rates.get("requests_kcount")
+    )
+    return (float(sent or 0), float(got or 0)) if flat else None
 
 
 @lru_cache(maxsize=256)

@@ -6,8 +6,10 @@ from pytest_evalgate import _import_on_first_use
 
 if TYPE_CHECKING:
     from pytest_evalgate.metrics.answers import contains, exact_match, token_f1
+    from pytest_evalgate.metrics.choices import choice
     from pytest_evalgate.metrics.formats import json_schema, regex
     from pytest_evalgate.metrics.judged.criteria import judged_refusal, rubric
+    from pytest_evalgate.metrics.judged.preferring import preference
     from pytest_evalgate.metrics.judged.rag import (
         answer_correctness,
         answer_relevancy,
@@ -20,16 +22,21 @@ if TYPE_CHECKING:
         entailment,
         semantic_similarity,
     )
+    from pytest_evalgate.metrics.overlap import context_overlap
     from pytest_evalgate.metrics.quantities import numeric
     from pytest_evalgate.metrics.ranking import hit_rate, map, mrr, ndcg, precision, recall
     from pytest_evalgate.metrics.spending import calls, cost, latency, tokens
     from pytest_evalgate.metrics.tools import tool_arguments, tool_order, tools_called
+    from pytest_evalgate.metrics.whole_set import macro_f1, percentile
+    from pytest_evalgate.metrics.wrapping import wrap
 
 __all__ = [
     "answer_correctness",
     "answer_relevancy",
     "calls",
+    "choice",
     "contains",
+    "context_overlap",
     "context_precision",
     "context_recall",
     "cost",
@@ -41,11 +48,14 @@ __all__ = [
     "json_schema",
     "judged_refusal",
     "latency",
+    "macro_f1",
     "map",
     "mrr",
     "ndcg",
     "numeric",
+    "percentile",
     "precision",
+    "preference",
     "recall",
     "regex",
     "rubric",
@@ -55,6 +65,7 @@ __all__ = [
     "tool_arguments",
     "tool_order",
     "tools_called",
+    "wrap",
 ]
 
 _import_on_first_use(
@@ -71,6 +82,11 @@ _import_on_first_use(
             "faithfulness",
         ],
         "local.factories": ["embedding_relevancy", "entailment", "semantic_similarity"],
+        "choices": ["choice"],
+        "overlap": ["context_overlap"],
+        "judged.preferring": ["preference"],
+        "whole_set": ["macro_f1", "percentile"],
+        "wrapping": ["wrap"],
         "quantities": ["numeric"],
         "ranking": ["hit_rate", "map", "mrr", "ndcg", "precision", "recall"],
         "spending": ["calls", "cost", "latency", "tokens"],

@@ -60,7 +60,7 @@ def _tool_metric(
         return scored
 
     settings = {"kind": kind, "field": field, **switches}
-    spec = make_spec(name, reads="tools", advisory=advisory, settings=settings)
+    spec = make_spec(name, reads="tools", advisory=advisory, settings=settings, revision=1)
     return Metric(spec=spec, function=score, builtin=True, quality=True)
 
 

@@ -20,11 +20,11 @@ EVALCASE = "evalcase"
 _RUNNING = (
     ("", None, "run the gates, and compare with their baselines"),
     ("-update", None, "run the gates, and record their baselines"),
-    ("-add", None, "record only the cases that a baseline lacks, and mend a merge conflict in it"),
+    ("-add", None, "record only the cases that a baseline lacks, and fix a merge conflict in it"),
     ("-case", "ID", "run only this case, or those of a glob, and show all about it; repeatable"),
     ("-failed", None, "as --evalgate-case, for the cases that the last run found worse"),
     ("-anchor", None, "as --evalgate-update, and set the anchors, which updates leave alone"),
-    ("-fast", None, "run the gates, and stop one as soon as it has plainly regressed"),
+    ("-fast", None, "run the gates, and stop one as soon as it has clearly regressed"),
     ("-live", None, "run the gates, and ask the models again: nothing is replayed or cached"),
     ("-ablate", None, "run the gates, and find which changed setting caused a drop"),
     ("-smoke", "N", "run N cases of each gate, give no verdict, and project the full cost"),
@@ -62,6 +62,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini(
+        "verbosity_evalgate", "1 prints each gate's whole report, as -v does", default="auto"
+    )
     group = parser.getgroup("evalgate", "regression gate for LLM and RAG systems")
     for suffix, value, text in (*_RUNNING, *_OTHER):
         if value is None:

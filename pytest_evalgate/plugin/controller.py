@@ -32,6 +32,10 @@ _NO_GATE = (
     "no gate ran. A gate is a test that takes the `evalgate` fixture, or is marked evalcase; "
     "check the paths, -k and -m that were given."
 )
+_ALL_NEED_A_KEY = (
+    'no gate ran: -m "not evalgate_judge" left out those that need a key, as on a fork, which gets '
+    "no secrets. Run it from a branch of this repository, or give a gate replay=True."
+)
 _CRASHED = "a worker crashed before any gate reported. See the error above."
 _UNFINISHED = (
     "the run never finished: it is still going, was killed, or pytest refused its command line. "
@@ -85,7 +89,7 @@ class Controller:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            self._reasons.append(f"{report.nodeid} could not be collected. Mend the error above.")
+            self._reasons.append(f"{report.nodeid} could not be collected. Fix the error above.")
         elif report.skipped and isinstance(report.longrepr, tuple):
             module = self._config.rootpath / report.longrepr[0]
             if module.is_file() and _USES_GATE.search(module.read_text("utf-8", "replace")):
@@ -162,7 +166,9 @@ class Controller:
             self._flags.recording or self._flags.shard
         ):
             reasons.append(_SPLIT)
-        reasons = reasons or ([] if gates else [_CRASHED if self._crashed else _NO_GATE])
+        if not (reasons or gates):
+            no_key = "not evalgate_judge" in (options.get("markexpr") or "")
+            reasons = [_CRASHED if self._crashed else _ALL_NEED_A_KEY if no_key else _NO_GATE]
         self._result = self._published(
             make_result(gates, reasons, [*remarks, *_false_alarm_warnings(gates)]), some_cases
         )
@@ -198,7 +204,7 @@ class Controller:
         shown = self._result
         if self._none_chosen:
             shown = make_result([], shown.reasons, [] if shown.reasons else [_NOTHING_WORSE])
-        for line in terminal_report(shown):
+        for line in terminal_report(shown, self._config.get_verbosity("evalgate") > 0):
             colour = {line.colour: True} if line.colour else {}
             terminalreporter.write_line(line.text, bold=line.bold, **colour)
         for command in self._commands:

@@ -73,9 +73,12 @@ def _reason(given: str | None, stores: bool) -> str | None:
 
 
 def _base(given: str | None) -> str | None:
-    """GitHub sets this variable on a pull request alone."""
-    target = os.environ.get("GITHUB_BASE_REF")
-    return (target and f"origin/{target}" if given is None else given) or None
+    """By default the target of a pull request or a merge queue on GitHub."""
+    if given is None and {"GITHUB_BASE_REF", "GITHUB_EVENT_NAME"} & os.environ.keys():
+        from pytest_evalgate.files.github_base import target_branch
+
+        given = (target := target_branch()) and f"origin/{target}"
+    return given or None
 
 
 def _smoke(given: int | None) -> int | None:

@@ -146,9 +146,7 @@ class Worker:
         expected = hasattr(report, "wasxfail")
         if result.fails and not expected and not report.failed:
             report.outcome, report.longrepr = "failed", failure_line(result)
-        # A long run's records are costly to send, so they go only where something will read them.
-        keeps_runs = self._flags.outputs or result.fails or (result.runs and result.runs.variants)
-        sent = replace(result, expected_failure=expected, runs=result.runs if keeps_runs else None)
+        sent = replace(result, expected_failure=expected)
         if sent.runs:
             sent, vars(report)["evalgate_records"] = split_off_records(sent)
         vars(report)["evalgate_test"] = address(item)
@@ -195,7 +193,7 @@ def _why_not_run(report: pytest.TestReport) -> str:
         )
     if hasattr(report, "wasxfail"):
         return "the test ended before its gate finished."
-    return "the test failed before its gate finished. Mend the error that pytest shows above."
+    return "the test failed before its gate finished. Fix the error that pytest shows above."
 
 
 def _terminal(config: pytest.Config) -> TextIO | None:

@@ -29,7 +29,7 @@ def with_study(gate: GateResult, study: Study, settings: Settings) -> GateResult
             for name, arm in references.items()
         ]
         study = replace(study, comparisons=comparisons, outcome=_overall(comparisons))
-    if study.split == "confirmation":  # nothing here may become, or mend, the baseline
+    if study.split == "confirmation":  # nothing here may become, or fix, the baseline
         findings = [replace(finding, mended_by_recording=False) for finding in gate.findings]
         gate = replace(gate, findings=findings, place=replace(gate.place, baseline_file=None))
     gate = with_findings(gate, list(study_findings(study)))
@@ -68,5 +68,5 @@ def _outages(
         errors = [e for t in trials if (e := t.error or t.metric_errors.get(terms.primary_metric))]
         if len(errors) > settings.allowed_errors(len(trials)):
             what = f"reference {name} failed on {len(errors):,} of {count(len(trials), 'run')}"
-            advice = f"Mend the cause; --evalgate-resume redoes only those. The first: {errors[0]}"
+            advice = f"Fix the cause; --evalgate-resume redoes only those. The first: {errors[0]}"
             yield Finding.of("invalid", Kind.REFERENCE_ERRORS, what, advice)

@@ -7,6 +7,8 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal, Self
 
+from pytest_evalgate.records.codec import LATER
+
 Role = Literal["task", "judge"]
 CANDIDATE = "candidate"  # the arm that runs the system as it stands
 
@@ -160,13 +162,16 @@ class ArmCost:
     seconds: float = 0.0
     task: Spend = Spend()
     judge: Spend = Spend()
+    dollars: bool = field(default=False, metadata=LATER)  # all its money is at listed prices
 
 
 def total_cost(arm: str, costs: Sequence[ArmCost]) -> ArmCost:
+    priced = [cost for cost in costs if (cost.task + cost.judge).money is not None]
     return ArmCost(
         arm=arm,
         runs=sum(cost.runs for cost in costs),
         seconds=sum(cost.seconds for cost in costs),
         task=sum((cost.task for cost in costs), Spend()),
         judge=sum((cost.judge for cost in costs), Spend()),
+        dollars=bool(priced) and all(cost.dollars for cost in priced),
     )

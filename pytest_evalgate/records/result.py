@@ -132,6 +132,7 @@ class Kind(StrEnum):
     CALLS_NOT_COUNTED = "calls_not_counted", "Calls"
     READ_FROM_CALLS = "read_from_calls", "Contexts"
     LEFT_ITS_PATH = "left_its_path", "Path"
+    SAME_REPLIES = "same_replies", "Cause"
     REPLAYED = "replayed", "Replay"
     NEW_REQUESTS = "new_requests", "Replay"
     NEVER_MATCHES = "never_matches", "Replay"

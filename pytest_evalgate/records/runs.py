@@ -195,10 +195,13 @@ def lacks_rounds(run: ArmRun) -> bool:
 
 def _is_steady(run: ArmRun) -> bool:
     names = [spec.name for spec in run.metrics if spec.reads != "cost"]
-    return all(
-        len({(t.error is None, t.refused, *map(t.scores.get, names)) for t in case.trials}) == 1
-        for case in run.cases
-    )
+    relative = any(spec.relative for spec in run.metrics)  # which ties with itself on any text
+
+    def said(trial: Trial) -> tuple[object, ...]:
+        text = trial.output.text if relative and trial.output else None
+        return trial.error is None, trial.refused, text, *map(trial.scores.get, names)
+
+    return all(len(set(map(said, case.trials))) == 1 for case in run.cases)
 
 
 def with_follow_up(runs: GateRuns, request: FollowUp, done: ArmRun) -> GateRuns:

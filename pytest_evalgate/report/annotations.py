@@ -24,7 +24,7 @@ LONGEST_QUOTE = 400
 CASES_OF_A_GATE = 5
 
 # In other files a case's "line" is not one that GitHub can show.
-_TEXT_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".yaml", ".yml")
+_TEXT_SUFFIXES = (".py", ".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".yaml", ".yml")
 
 
 @dataclass(frozen=True, slots=True)

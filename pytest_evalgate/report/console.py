@@ -24,6 +24,6 @@ def print_lines(lines: Iterable[Line]) -> None:
         console.out(line.text, style=" ".join(filter(None, [line.colour, "bold" * line.bold])))
 
 
-def print_report(result: Result) -> None:
-    print_lines(terminal_report(result))
+def print_report(result: Result, verbose: bool = False) -> None:
+    print_lines(terminal_report(result, verbose))
     print_lines(map(Line, to_github(result, comment=False)))

@@ -1,5 +1,8 @@
 """A gate's figures as tables of plain text, which Markdown and HTML both show."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from pytest_evalgate.diagnose.summary import diagnosis_sections
 from pytest_evalgate.records.cost import ArmCost, Spend
 from pytest_evalgate.records.result import GateResult, MetricResult
@@ -14,9 +17,18 @@ from pytest_evalgate.report.wording import (
 from pytest_evalgate.text.sections import Section
 from pytest_evalgate.text.words import interval, interval_title, money_text, number, p_text
 
+LIVENESS_WORDS = {
+    "proven": "a control moved it",
+    "unproven": "no control tried it",
+    "insensitive": "a control did not move it",
+    "saturated": "the same on every case",
+    "dead": "DEAD",
+}
 
-def metric_section(gate: GateResult) -> Section:
+
+def metric_section(gate: GateResult, only: Sequence[MetricResult] = ()) -> Section:
     """A row for each metric. The last cell is its status."""
+    gate = replace(gate, metrics=only) if only else gate
     advisory = not all(metric.gated for metric in gate.metrics)
     sentences = ["In parentheses: advisory, which never fails the gate."] if advisory else []
     if has_changes(gate):
@@ -37,7 +49,7 @@ def _change_cells(metric: MetricResult) -> list[str]:
 
 
 def _state_cells(metric: MetricResult, gate: GateResult) -> list[str]:
-    state = "DEAD" if metric.liveness == "dead" else metric.liveness
+    state = LIVENESS_WORDS[metric.liveness]
     return [
         metric.name,
         number(metric.current_mean),
@@ -88,10 +100,10 @@ def _controls(gate: GateResult) -> Section:
 def _refusals(gate: GateResult) -> Section:
     viewed = [(metric.name, metric.refusals) for metric in gate.metrics if metric.refusals]
     return Section(
-        title="Refusal views",
+        title="Refusals",
         sentences=[
-            'This run\'s mean under each way of counting refusals. "As worst" gates. '
-            "Inflation is what counting them as correct would add."
+            "This run's mean under each way of counting refusals. The gate counts them as wrong. "
+            "The gain is what counting them as right would add."
         ],
         header=["Metric", *REFUSAL_TITLES],
         rows=[
@@ -112,7 +124,7 @@ def cost_section(gate: GateResult) -> Section:
     return Section(
         title="Cost",
         sentences=sentences,
-        header=["Arm", "Task runs", "Task calls", "Judge calls", "Tokens", "Money", "Seconds"],
+        header=["Run as", "Task runs", "Task calls", "Judge calls", "Tokens", "Money", "Seconds"],
         rows=[_cost_row(cost) for cost in gate.costs],
     )
 
@@ -125,7 +137,7 @@ def _cost_row(cost: ArmCost) -> list[str]:
         _calls(cost.task),
         _calls(cost.judge),
         f"{total.tokens:,}",
-        money_text(total.money),
+        "$" * cost.dollars + money_text(total.money),
         f"{cost.seconds:,.1f}",
     ]
 

@@ -69,7 +69,9 @@ def _test_case(gate: GateResult) -> ElementTree.Element:
         outcome = ElementTree.SubElement(
             case, tag if gate.fails else "skipped", message=_text(first_line(gate))
         )
-        outcome.text = "\n".join(_text(line.text) for line in terminal_report(make_result([gate])))
+        outcome.text = "\n".join(
+            _text(line.text) for line in terminal_report(make_result([gate]), verbose=True)
+        )
     return case
 
 

@@ -4,22 +4,28 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pytest_evalgate.records.result import CaseChange, Finding, GateResult, Result
+from pytest_evalgate.diagnose.ranking import ranking_section
+from pytest_evalgate.records.result import CaseChange, Finding, GateResult, MetricResult, Result
 from pytest_evalgate.report.figures import further_sections, metric_section
 from pytest_evalgate.report.markdown_text import collapsible, fenced, inline, table
 from pytest_evalgate.report.wording import (
+    MANY_GATES,
+    Said,
+    brief,
     cases_to_show,
     first_line,
+    label,
     next_steps,
     overall_standing,
     red_first,
     remainder,
     standing,
     tally,
+    trace_lines,
 )
 from pytest_evalgate.text.layout import split_command
 from pytest_evalgate.text.sections import Section
-from pytest_evalgate.text.words import count, listing, number
+from pytest_evalgate.text.words import count, interval_title, listing, number
 
 WORST_SHOWN = 3
 MOST_ROWS = 50
@@ -51,11 +57,13 @@ class _Block:
     urgent: bool = True
 
 
-def markdown_report(result: Result, limit: int | None = None) -> str:
+def markdown_report(result: Result, limit: int | None = None, verbose: bool = False) -> str:
     """At most `limit` bytes of UTF-8, and so no more characters. Empty if nothing fits."""
     blocks = list(_opening(result))
+    many = len(result.gates) >= MANY_GATES
     for index, gate in enumerate(red_first(result)):
-        blocks += [_Block(part, text, index, gate.fails) for part, text in _gate(gate) if text]
+        parts = _gate(gate) if verbose or gate.partial else _briefly(gate, many)
+        blocks += [_Block(part, text, index, gate.fails) for part, text in parts if text]
     if limit is None or sum(_size(block.text) for block in blocks) <= limit:
         return _joined([block.text for block in blocks])
     kept = _most_needed(blocks, limit - _ROOM_TO_SAY_WHAT_WAS_CUT)
@@ -109,6 +117,34 @@ def _opening(result: Result) -> Iterator[_Block]:
     yield from (_Block("notes", _words(warning)) for warning in result.warnings)
 
 
+def _briefly(gate: GateResult, many: bool) -> Iterator[tuple[str, str]]:
+    said, sign = brief(gate), _SIGNS.get(standing(gate), _NO_VERDICT)
+    if many and gate.verdict == "pass":
+        yield "verdict", f"{sign} {inline(gate.id)}: {inline(first_line(gate))}"
+        yield (
+            "notes",
+            _items([one for one in (*said.changes, *said.notes) if one.level == "warning"]),
+        )
+        return
+    yield "verdict", f"### {sign} {inline(first_line(gate))}\nin {inline(gate.id)}"
+    yield "reasons", _items(said.changes) if gate.fails else ""
+    yield "metrics", _metrics(gate, said.metrics) if said.metrics else ""
+    notes = said.notes if gate.fails else [*said.changes, *said.notes]
+    worst = [_case_list([said.case], "**Worst:** ")] if said.case else []
+    yield "reasons" if gate.fails else "notes", "\n".join(filter(None, [_items(notes), *worst]))
+    if gate.diagnosis and gate.diagnosis.ranking and gate.verdict == "pass":
+        yield (
+            "further tables",
+            _section(ranking_section(gate.diagnosis, interval_title(gate.alpha))),
+        )
+    yield "tracebacks", fenced(said.trace) if said.trace else ""
+    yield "next steps", fenced(said.commands) if said.commands else ""
+
+
+def _items(said: Sequence[Said]) -> str:
+    return "\n".join(f"- **{inline(one.label)}:** {inline(one.text)}" for one in said)
+
+
 def _gate(gate: GateResult) -> Iterator[tuple[str, str]]:
     heading = f"### {_SIGNS.get(standing(gate), _NO_VERDICT)} {inline(first_line(gate))}"
     yield "verdict", f"{heading}\n\nin {inline(gate.id)}"
@@ -120,16 +156,14 @@ def _gate(gate: GateResult) -> Iterator[tuple[str, str]]:
     yield "next steps", f"**Next:** {inline(sentence)}\n\n{fenced(commands)}" if commands else ""
     for source, trace in gate.tracebacks.items():
         lead = inline(f"The first error in {source or 'the task'}:")
-        lines = trace.rstrip().split("\n")
-        if len(lines) > TRACEBACK_LINES:
-            lines = [*lines[:4], "  ...", *lines[5 - TRACEBACK_LINES :]]
+        lines = trace_lines(trace, TRACEBACK_LINES)
         yield "tracebacks", collapsible("Traceback", f"{lead}\n\n{fenced(lines)}")
     if further := further_sections(gate):
         yield "further tables", collapsible("More figures", "\n\n".join(map(_section, further)))
 
 
-def _metrics(gate: GateResult) -> str:
-    section = metric_section(gate)
+def _metrics(gate: GateResult, only: Sequence[MetricResult] = ()) -> str:
+    section = metric_section(gate, only)
     rows = [
         [f"**{cell}**" if cell and row[-1] == "REGRESSED" else cell for cell in map(inline, row)]
         for row in section.rows
@@ -140,7 +174,7 @@ def _metrics(gate: GateResult) -> str:
 
 def _finding(finding: Finding, gate: GateResult) -> str:
     text = remainder(finding, gate)
-    return f"**{inline(finding.topic)}:** {_words(text)}" if text else ""
+    return f"**{inline(label(finding))}:** {_words(text)}" if text else ""
 
 
 def _words(text: str) -> str:
@@ -155,11 +189,11 @@ def _worst(cases: Sequence[CaseChange]) -> Iterator[tuple[str, str]]:
         yield "further cases", collapsible(count(len(more), "more case"), _case_list(more))
 
 
-def _case_list(cases: Sequence[CaseChange]) -> str:
+def _case_list(cases: Sequence[CaseChange], lead: str = "") -> str:
     lines = []
     for case in cases:
         scores = f"{inline(case.metric, 100)} {number(case.before)} → {number(case.after)}"
-        lines.append(f"- **{inline(case.id, 100) or '(blank)'}** {scores}")
+        lines.append(f"- {lead}**{inline(case.id, 100) or '(blank)'}** {scores}")
         quotes = {
             "Asked": case.question,
             "Before": case.text_before,
@@ -168,8 +202,8 @@ def _case_list(cases: Sequence[CaseChange]) -> str:
             "Why": case.reason,
         }
         lines += [
-            f"  - {label}: {inline(text, LONGEST_QUOTE) or '*empty*'}"
-            for label, text in quotes.items()
+            f"  - {name}: {inline(text, LONGEST_QUOTE) or '*empty*'}"
+            for name, text in quotes.items()
             if text is not None
         ]
     return "\n".join(lines)

@@ -110,12 +110,13 @@ class Arm:
         except RunStopped as stop:
             self._trace.stopped = stop
             raise
+        thought = reply.reasoning_content
         return Output(
             reply.text,
             tool_calls=reply.tool_calls,
             refusal=reply.refusal,
             usage=reply.as_call("task", reply.model).usage,
-            meta={"reasoning_content": reply.reasoning_content} if reply.reasoning_content else {},
+            meta={} if thought is None else {"reasoning_content": thought},
         )
 
     async def achat(

@@ -1,5 +1,7 @@
 """A gate to run, the checks that come before any call is paid for, and what its arms share."""
 
+import bdb
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
@@ -8,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pytest_evalgate import metrics as built_in
-from pytest_evalgate.baseline.file import baseline_name
+from pytest_evalgate.baseline.file import FILE_PATTERN, baseline_name
 from pytest_evalgate.gate.order import Groups, seeded_groups, stages
 from pytest_evalgate.llm.clients import ModelClients
 from pytest_evalgate.llm.meter import Meter
@@ -25,7 +27,8 @@ from pytest_evalgate.runner.journal import Journal
 from pytest_evalgate.runner.task import Task, TaskCall
 from pytest_evalgate.text.sanitize import Redact
 
-Befores = Mapping[str, Sequence[Output]]  # by case id, one for each repeat
+# By case id, one for each repeat. None for an error or a refusal, which already scores worst.
+Befores = Mapping[str, Sequence[Output | None]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -111,6 +114,19 @@ class Job:
     @property
     def baseline_path(self) -> Path:
         return self.root / self.settings.baseline_dir / baseline_name(self.id)
+
+    def as_it_runs(self) -> "Job":
+        """With the settings that a debugger, and a share of alpha, leave it."""
+        flags, settings = self.flags, self.settings
+        tracer = getattr(sys.gettrace(), "__self__", None)
+        if flags.pdb or flags.cases or flags.failed:  # a breakpoint needs the test's own thread
+            settings = replace(settings, concurrency=1, executor=None)
+        if flags.pdb or "pydevd" in sys.modules or isinstance(tracer, bdb.Bdb):
+            settings = replace(settings, timeout=None, retries=0)
+        if settings.share_alpha:  # by baseline files, so that -k and xdist change no verdict
+            gates = {self.baseline_path, *self.baseline_path.parent.glob(FILE_PATTERN)}
+            settings = replace(settings, alpha=settings.alpha / len(gates))
+        return replace(self, settings=settings, strictness=self.settings.strictness())
 
     @property
     def stops(self) -> Literal["none", "controls", "all"]:

@@ -54,7 +54,7 @@ def _before(recorded: Befores | None, one: Scorable) -> tuple[Output] | None:
     if recorded is None:
         return (one.output,)
     own = recorded.get(one.case.id)
-    return (own[one.repeat % len(own)],) if own else None
+    return (own[one.repeat % len(own)] or one.output,) if own else None
 
 
 def _called(

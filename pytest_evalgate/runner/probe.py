@@ -55,7 +55,8 @@ def probe(
 
 def _nothing_differs(context: RunContext, candidate: Scored) -> bool:
     return all(
-        call.output.text in [before.text for before in befores.get(call.case.id, [call.output])]
+        call.output.text
+        in [(before or call.output).text for before in befores.get(call.case.id, [None])]
         for befores in context.befores.values()
         for call in candidate.calls
         if call.output

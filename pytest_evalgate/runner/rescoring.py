@@ -24,15 +24,14 @@ _ARM = "baseline"
 
 def as_of_now(context: RunContext, old: ArmRun) -> Steps[ArmRun]:
     """A reference as this release, and today's prices, would have recorded it."""
-    earlier = context.case_set.earlier_hashes
-    if earlier:
-        cases = [
-            replace(case, hash=context.hashes[case.id])
-            if earlier.get(case.id, "") == case.hash
-            else case
-            for case in old.cases
-        ]
-        old = replace(old, cases=cases)
+
+    def as_read_now(case: CaseRun) -> CaseRun:
+        if context.case_set.earlier_hashes.get(case.id, "") != case.hash:
+            return case
+        due = case.id in context.calls_for_answer  # it may have gained an expected answer
+        return replace(case, hash=context.hashes[case.id], calls_for_answer=due)
+
+    old = replace(old, cases=list(map(as_read_now, old.cases)))
     old = _repriced(context, old)
 
     def is_corrected(spec: MetricSpec) -> bool:
@@ -169,8 +168,8 @@ def _merged(old: ArmRun, new: ArmRun, corrected: bool = False) -> ArmRun:
 
 def outputs_of(context: RunContext, run: ArmRun) -> Befores:
     """For relative metrics. An edited case's old output answers another question."""
-    found = {}
-    for case in (case for case in run.cases if case.hash == context.hashes.get(case.id)):
-        if stored := [trial.output for trial in case.trials if trial.output]:
-            found[case.id] = [trial.output or stored[0] for trial in case.trials]
-    return found
+    return {
+        case.id: [None if t.refused and case.calls_for_answer else t.output for t in case.trials]
+        for case in run.cases
+        if case.hash == context.hashes.get(case.id)
+    }

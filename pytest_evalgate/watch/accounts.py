@@ -152,7 +152,9 @@ class Accounts:
         return output
 
     def resumes(self, output: Output) -> bool:
-        """Not without the requests, where a metric or a baseline may want what they held."""
+        """Under store_outputs="none", not where a metric or a baseline may want the requests."""
+        if self.replaying and all(call.replayed for call in output.calls):
+            return False  # it costs nothing to make again
         if not (self._private and self.counts):
             return True
         reads_them = any(m.prepare or not m.builtin for m in self._context.metrics)
@@ -164,18 +166,14 @@ class Accounts:
         self._bill_untied(to_the_end=True)
         context, run, baseline = self._context, runs.candidate, runs.baseline
         settings, flags = context.settings, context.job.flags
-        redact = context.redact
         inputs = {case.id: case.input for case in context.case_set.cases}
-        portable = self.replaying.library.portable if self.replaying else str
-        calls = {
-            case: [replace(c, request=each_text(redact(c.request), portable)) for c in made]
-            for case, made in self._firsts.items()
-            if not any(isinstance(call.request, str) for call in made)
-        }
-        keeps_text = not self._private and bool(settings.replay or settings.store_outputs == "full")
-        # Only a recording or a result file has any use for them.
-        wanted = bool(flags.recording or flags.outputs)
-        run = replace(run, prompts=prompts_of(calls, inputs, keeps_text) if calls else ())
+        # If the app asked only what was recorded with the baseline, its prompts are those too.
+        same = self.replaying.unchanged() if self.replaying and not flags.base else set()
+        if baseline and baseline.prompts and same and same >= self._firsts.keys():
+            calls, run = {}, replace(run, prompts=baseline.prompts)
+        elif calls := self._comparable_calls():
+            keeps_text = bool(settings.replay or settings.store_outputs == "full")
+            run = replace(run, prompts=prompts_of(calls, inputs, keeps_text and not self._private))
         if self.counts:
             served = {name: ", ".join(sorted(as_)) for name, as_ in self._served.items()}
             run = replace(run, models=dict(sorted({**run.models, **served}.items())))
@@ -185,8 +183,18 @@ class Accounts:
             found += [f for f in changes(baseline.prompts, calls, inputs) if f not in told]
         if any(finding.kind is Kind.CONFIG_CHANGED for finding in found):  # it says that better
             found = [finding for finding in found if finding.kind is not Kind.NEW_REQUESTS]
-        lines = self.replaying.lines(run) if self.replaying and wanted else ()
+        lines = self.replaying.lines(run) if self.replaying else ()
         return replace(runs, candidate=run, replies=lines), [*found, *self._findings()]
+
+    def _comparable_calls(self) -> dict[str, list[ModelCall]]:
+        """With no key, and the same in any checkout. A resumed case may have only hashes."""
+        redact = self._context.redact
+        portable = self.replaying.library.portable if self.replaying else str
+        return {
+            case: [replace(c, request=each_text(redact(c.request), portable)) for c in made]
+            for case, made in self._firsts.items()
+            if not any(isinstance(call.request, str) for call in made)
+        }
 
     def _findings(self) -> Iterator[Finding]:
         context = self._context

@@ -17,17 +17,12 @@ from pytest_evalgate.records.codec import as_text, digest, encode, to_jsonable
 from pytest_evalgate.records.cost import ModelCall
 from pytest_evalgate.records.prompts import GAP, Prompt, Reach
 from pytest_evalgate.records.result import Finding, Kind
+from pytest_evalgate.text.differences import edits
 from pytest_evalgate.text.sanitize import one_line
 from pytest_evalgate.text.words import clip
 from pytest_evalgate.watch.apis import asked
 from pytest_evalgate.watch.apis.shapes import Asked
-from pytest_evalgate.watch.differences import (
-    UNSET,
-    edits,
-    text_change,
-    tool_change,
-    value_change,
-)
+from pytest_evalgate.watch.differences import UNSET, text_change, tool_change, value_change
 from pytest_evalgate.watch.templates import WORD, Text, shared_text
 
 MOST_KINDS = 12

@@ -1,15 +1,19 @@
 """Reads from an app's model calls what its task did not say: contexts, tool calls, its answer."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
+from pytest_evalgate.gate.pairing import pair_cases
 from pytest_evalgate.gate.verdict import with_findings
 from pytest_evalgate.records.case import Output, supplied
+from pytest_evalgate.records.codec import as_text
 from pytest_evalgate.records.cost import ModelCall
 from pytest_evalgate.records.result import Finding, GateResult, Kind
-from pytest_evalgate.records.runs import ArmRun
+from pytest_evalgate.records.runs import ArmRun, got_worse
+from pytest_evalgate.text.words import count
 from pytest_evalgate.watch.apis import asked
+from pytest_evalgate.watch.apis.shapes import Turn
 from pytest_evalgate.watch.differences import first_departure
 from pytest_evalgate.watch.tap import Exchange
 
@@ -95,8 +99,8 @@ def with_answer_of(other: Sequence[Exchange], own: Sequence[Exchange]) -> list[E
     return [swapped if exchange is ours else exchange for exchange in own] if fits else None
 
 
-def explained(result: GateResult) -> GateResult:
-    """With what the watched calls say of a drop."""
+def explained(result: GateResult, unchanged: Set[str] = frozenset()) -> GateResult:
+    """With what the watched calls say of a drop. `unchanged` cases got their recorded replies."""
     runs = result.runs
     if runs is None or runs.baseline is None or result.verdict != "regressed":
         return result
@@ -110,6 +114,12 @@ def explained(result: GateResult) -> GateResult:
                 break
         if found:
             break
+    pairs, specs = pair_cases(runs.baseline, runs.candidate).pairs, runs.candidate.metrics
+    worse = {after.id for before, after in pairs if got_worse(before, after, specs)}
+    if worse and worse <= unchanged:
+        what = "where a case got worse, the model's replies were the recorded ones"
+        advice = "So look at the code that reads them, such as a parser."
+        return with_findings(result, [*found, Finding.of("note", Kind.SAME_REPLIES, what, advice)])
     outputs = (t.output for case in runs.candidate.cases for t in case.trials if t.output)
     diagnosed = result.diagnosis and result.diagnosis.attribution
     if diagnosed and any("contexts" in output.from_calls for output in outputs):
@@ -125,3 +135,19 @@ def _paths(run: ArmRun, case_id: str) -> list[list[ModelCall]]:
         for trial in trials
         if trial.output and run.prompts
     ]
+
+
+def call_facts(calls: Sequence[ModelCall]) -> Iterator[tuple[str, str]]:
+    """For a report, each a label and a text. A conversation is not told again at each call."""
+    told: Sequence[Turn] = ()
+    for place, call in enumerate(calls, 1):
+        tokens = "tokens unknown" if call.tokens is None else count(call.tokens, "token")
+        yield f"Call {place}", f"{call.model}, {tokens}{', replayed' * call.replayed}"
+        turns = asked(call.api or "", call.request).turns if isinstance(call.request, dict) else ()
+        new = turns[len(told) :] if told and turns[: len(told)] == told else turns
+        yield from (
+            (f"  {t.role[:6]}", t.text) for t in new if t.role != "assistant" or new is turns
+        )
+        yield from [("  reply", call.reply)] if call.reply else ()
+        yield from (("  asks", as_text(made)) for made in call.tool_calls)
+        told = turns

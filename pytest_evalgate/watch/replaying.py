@@ -43,6 +43,7 @@ ByCase = Mapping[str, Mapping[str, Exchange]]  # and then by key
 
 _STORED = "key arm url api request headers body binary unfinished seconds reply".split()  # noqa: SIM905
 _CLIENTS: dict[Role, str] = {"task": "arm.chat", "judge": "judge"}
+_OF_THE_APP = (APP, _CLIENTS["task"])
 
 
 class Replaying:
@@ -58,12 +59,13 @@ class Replaying:
         self.damage: list[Finding] = []
         self.recorded: ByCase = {}
         self._of_branch: ByCase = {}
+        self._lines: Sequence[str] = ()  # that `recorded` was read from
         # --evalgate-add leaves the other cases' replies as they are, on both sides of a conflict.
         self._others = from_lines(_lines_on_disk(self.path)).cases if job.flags.add else {}
         if job.flags.use_cache:
             own = _lines_on_disk(self.path)
             theirs = own if self.base is None else _lines_on(self.base, self.path, job.root)
-            self.recorded = self._read(own, self.path)
+            self.recorded, self._lines = self._read(own, self.path), theirs
             if theirs != own:
                 label = Path(f"{self.base}:{shown(self.path)}")
                 self._of_branch, self.recorded = self.recorded, self._read(theirs, label)
@@ -116,23 +118,32 @@ class Replaying:
         if not (settings.auto and self._job.flags.compares) or runs.not_run:
             return None
 
-        def is_replayed(case: str) -> bool:
-            own = (e for e in self.asked[case] if e["arm"] == CANDIDATE and not e.get("embeds"))
-            return {exchange["source"] for exchange in own} in ({"recorded"}, {"branch"})
-
         calls = [
             (case.id, len(case.trials))
             for case in runs.candidate.cases
             if len(case.trials)
             < (self._rounds.get(case.id) or _rounds(self._of_branch.get(case.id, {})))
-            if is_replayed(case.id)
+            if self._sources(case.id) in ({"recorded"}, {"branch"})
         ]
         if not calls or is_outage(runs.candidate, settings):
             return None
         return FollowUp("candidate", calls, "replaying the recorded rounds")
 
+    def _sources(self, case: str, by: Sequence[str] = ()) -> set[str]:
+        own = (e for e in self.asked[case] if e["arm"] == CANDIDATE and not e.get("embeds"))
+        return {e["source"] for e in own if not by or (e["key"] and maker_of(e) in by)}
+
+    def unchanged(self) -> set[str]:
+        """The cases in which the app asked just what was recorded, and so got the same replies."""
+        return {case for case in self.asked if self._sources(case, _OF_THE_APP) == {"recorded"}}
+
     def lines(self, run: ArmRun) -> list[str]:
         """Without further tries, which no baseline holds."""
+        sources = {e["source"] for own in self.asked.values() for e in own if not e.get("embeds")}
+        if sources == {"recorded"} and not (
+            self._job.flags.recording or self._job.flags.shard or self.damage
+        ):
+            return list(filter(None, self._lines))
         cases = dict(self._others)
         for case in run.cases:
             cases.pop(case.id, None)
@@ -191,7 +202,7 @@ class _OfClient:
         exchange: Exchange = {"key": key, "reply": fields, "source": "live"}
         if key in self._of_branch and of_branch:
             exchange = {**of_branch, "source": "branch"}
-        elif recorded and recorded["reply"] == fields:
+        elif recorded and Reply(**recorded["reply"]) == Reply(**fields):
             exchange = {**recorded, "source": "recorded"}
         if (running := running_call()).case is not None:
             self._replaying.note(running.case, running.arm, [exchange])
@@ -218,7 +229,7 @@ def maker_of(exchange: Exchange) -> str:
 
 def _rounds(by_key: Mapping[str, Exchange]) -> int:
     """Of a task that no watched call shows to be replayed, none: its rounds may be paid for."""
-    own = (e for e in by_key.values() if e["arm"] == CANDIDATE and maker_of(e) in (APP, "arm.chat"))
+    own = (e for e in by_key.values() if e["arm"] == CANDIDATE and maker_of(e) in _OF_THE_APP)
     return 1 + max(map(repeat_of, own), default=-1)
 
 
@@ -257,15 +268,15 @@ def with_replies_written(result: GateResult, baseline: Path, root: Path) -> Gate
     path, committed, said = _file_of(baseline, root, private), replies_path(baseline), []
     if committed.exists() and (private or not lines):
         committed.unlink()
-        said.append(f"deleted {shown(committed)}")
+        said.append(f"{shown(committed)} is deleted")
     if lines and sum(line == lines[0] for line in lines) > 1:  # of several shards
         lines = to_lines(result.id, from_lines(lines).cases)
     if lines and [*lines, ""] != _lines_on_disk(path):
         if private:
             make_ignored_folder(path.parent)
         write_atomically(path, (f"{line}\n" for line in lines))
-        said += [] if private else [f"wrote {shown(path)}, which holds prompts and replies"]
-    found = [Finding.of("note", Kind.RECORDED, what, "Commit that.") for what in said]
+        said += [] if private else [f"{shown(path)} holds prompts and replies"]
+    found = [Finding.of("note", Kind.RECORDED, what, "Commit it too.") for what in said]
     return with_findings(result, found)
 
 

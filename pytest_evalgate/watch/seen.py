@@ -25,7 +25,8 @@ def seen_on(tape: Tape) -> Seen:
     """Also puts its live replies in the cache."""
     script, flights = tape.script, list(tape.flights)
     calls = [call for flight in flights for call in flight.model_calls()]
-    billed = [call for flight in flights for call in flight.billed()] if script.library else calls
+    pooled = script.library and any(flight.asked.embeds for flight in flights)
+    billed = [call for flight in flights for call in flight.billed()] if pooled else calls
     exchanges = []
     if script.keeps:
         answered = {flight.sameness for flight in flights if flight.was_answered}

@@ -11,11 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, pairwise
 
 from pytest_evalgate.records.prompts import GAP
-from pytest_evalgate.watch.differences import (
-    CLOCK,
-    RANDOM_ID,
-    UNSPACED,
-)
+from pytest_evalgate.text.differences import UNSPACED
+from pytest_evalgate.watch.differences import CLOCK, RANDOM_ID
 
 _NEVER_SHARED = re.compile(f"{GAP}|{RANDOM_ID}|{CLOCK}")
 _UNIT = re.compile(

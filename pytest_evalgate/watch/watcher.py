@@ -149,7 +149,8 @@ class GateWatcher(Watcher):
             return result
         from pytest_evalgate.watch.reading import explained
 
-        return explained(result)
+        replaying = self._accounts.replaying
+        return explained(result, replaying.unchanged() if replaying else set())
 
     def close(self) -> None:
         self._exits.close()

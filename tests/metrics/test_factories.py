@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from pytest_evalgate import Case, InputError, Output, metrics
 
 FACTORIES = {name: getattr(metrics, name) for name in metrics.__all__}
+del FACTORIES["percentile"], FACTORIES["wrap"]  # each takes another metric
 FACTORIES["regex"] = partial(metrics.regex, "x")
 FACTORIES["rubric"] = partial(metrics.rubric, "Polite.")
 COSTS = ("calls", "cost", "latency", "tokens")
@@ -17,7 +19,8 @@ CASE = Case(id="1", input="?", expected="1", relevant={"a": 1})
 def test_factories_import_nothing_heavy():
     program = (
         "import sys; from pytest_evalgate import metrics as m\n"
-        "[getattr(m, name)() for name in m.__all__ if name not in ('regex', 'rubric')]\n"
+        "NEEDY = 'percentile', 'regex', 'rubric', 'wrap'\n"
+        "[getattr(m, name)() for name in m.__all__ if name not in NEEDY]\n"
         "m.json_schema({'type': 'object'}); m.json_schema('missing.json'); m.regex('x')\n"
         "m.rubric('Polite.')\n"
         "print({'numpy', 'scipy', 'yaml', 'jsonschema', 'rich', 'openai'} & set(sys.modules))"
@@ -41,12 +44,12 @@ def test_a_metric_names_the_field_that_it_misses(kind):
     fields = {"answer": "text", "ranking": "ranking", "cost": cost}
     field = fields[metric.spec.reads]
     with pytest.raises(ValueError, match=rf"mine reads output\.{field}.*Output\({field}="):
-        metric(CASE, Output())
+        metric(replace(CASE, expected="B") if kind == "choice" else CASE, Output())
 
 
 def test_guards_and_formats_are_not_measures_of_quality():
     others = {kind for kind, factory in FACTORIES.items() if not factory().quality}
-    assert others == {"json_schema", "regex", "rubric", "judged_refusal", *COSTS}
+    assert others == {"json_schema", "regex", "rubric", "judged_refusal", "preference", *COSTS}
     assert not metrics.contains("x").quality
     assert not metrics.contains(absent=True).quality
 

@@ -120,6 +120,8 @@ def test_the_annotation_the_page_and_the_audit(bot, capsys):
     assert "test_bot[5]" in (bot.root / "page.html").read_text("utf-8")
     assert main(["audit", str(bot.result_file)]) == 0, capsys.readouterr().out
     assert re.search(rf"^::error file={FILE},line=\d+,.*test_bot\[5\]", ran.output, re.M)
+    line = ran.gate["worst"][0]["line"]
+    assert re.search(rf"^::warning file={FILE},line={line},.*assert 'wrong'", ran.output, re.M)
 
 
 def test_an_unmarked_failure_is_never_hidden(bot):

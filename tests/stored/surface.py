@@ -68,7 +68,9 @@ def options():
         stores_one = how.get("action", "store") == "store"
         found[name] = how["type"].__name__ if stores_one else how["action"]
 
-    plugin.pytest_addoption(SimpleNamespace(getgroup=lambda *_: SimpleNamespace(addoption=add)))
+    plugin.pytest_addoption(
+        SimpleNamespace(getgroup=lambda *_: SimpleNamespace(addoption=add), addini=mock.Mock())
+    )
     return found
 
 

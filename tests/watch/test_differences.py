@@ -4,7 +4,8 @@ import re
 import pytest
 
 from pytest_evalgate.records.cost import ModelCall
-from pytest_evalgate.watch.differences import edits, first_departure, request_difference, word_diff
+from pytest_evalgate.text.differences import edits, word_diff
+from pytest_evalgate.watch.differences import first_departure, request_difference
 
 
 @pytest.mark.parametrize(

@@ -379,6 +379,16 @@ def test_replies_are_recorded_from_a_result_or_from_shards(
     assert replies(project).read_bytes() == written
 
 
+@pytest.mark.parametrize("reworded", [(), slow([3])])
+def test_recording_the_last_run_keeps_every_reply(recorded, server, bot, monkeypatch, reworded):
+    recorded.gate(replace(bot, reworded=reworded))
+    recorded.run("--evalgate", json=False)
+    monkeypatch.chdir(recorded.root)
+    assert cli.main(["record", ".evalgate_cache/last-result.json"]) == 0
+    forget(recorded)
+    assert paid(server, recorded.check)[1] == 0
+
+
 def test_a_resumed_recording_pays_nothing_twice_and_lacks_no_reply(project, server, bot):
     def interrupted(case):
         if case.id == "q12" and len(server.requests) == 12 and not stops:

@@ -113,7 +113,7 @@ def _read(path: Path, roots: Sequence[Element]) -> ScoreSource:
 def _findings(name: str, tests: _Tests) -> Iterator[Finding]:
     if causes := list(dict.fromkeys(tests.not_run)):
         what = f"{name} is the report of an incomplete run"
-        advice = f"It shows {listing(causes, 3)}. Mend that, and run the tests again."
+        advice = f"It shows {listing(causes, 3)}. Fix that, and run the tests again."
         yield Finding.of("invalid", Kind.SCORE_FILE, what, advice)
     if twins := list(dict.fromkeys(tests.twins)):
         what = f"{name} has several tests under {count(len(twins), 'name')} ({listing(twins, 3)})"

@@ -30,7 +30,7 @@ def output_of(test: pytest.Item, phases: Sequence[Phase]) -> Output | str:
         if report.when == "teardown" and (raised or report.failed):
             # What it left behind may spoil every later test.
             why = clip(_reason(Phase(report, raised)).partition("\n")[0], 300).rstrip(".")
-            raise RunStopped(f"the teardown of {report.head_line} failed ({why}). Mend that.")
+            raise RunStopped(f"the teardown of {report.head_line} failed ({why}). Fix that.")
     if stopped := test.session.shouldfail or test.session.shouldstop:
         raise RunStopped(f"pytest stopped before the gate finished ({stopped}). Run it again.")
     failure = first_failure(phases)
