@@ -5,6 +5,11 @@
 RAGTruth QA (Niu et al., 2024), MTRAG (Katsis et al., 2025) and FaithBench (Bao et al., 2025).
 Units and thresholds are compared on the development half. The held-out half sees only the rule
 that ships. A question, conversation or source text lies wholly in one half.
+
+Unsupported means a marked span in RAGTruth, a median faithfulness under 3 of 4 in MTRAG, and a
+worst label of "Unwanted" in FaithBench. MTRAG's answers with no contexts and FaithBench's
+"Questionable" ones are left out. The choice goes by balanced accuracy, as a mean over the sets:
+words tie with character 4-grams, and cost less.
 """
 
 import gzip
@@ -51,7 +56,7 @@ UNITS = {
 def rows(name):
     path = DATA / "faithfulness" / f"{name}.jsonl.gz"
     if not path.exists():
-        sys.exit(f"{path} is missing. See docs/data.md.")
+        sys.exit(f"{path} is missing. See docs/evidence.md.")
     with gzip.open(path, "rt", encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
 

@@ -1,8 +1,21 @@
-"""AUC and time of `context_overlap()` on three public sets with faithfulness labels.
+r"""AUC and time of `context_overlap()` on three public sets with faithfulness labels.
 
     python benchmarks/overlap_accuracy.py
 
-Each set is scored whole, and on the sample that docs/agreement.md gives for `entailment()`.
+Each set is scored whole, and on the sample that docs/evidence.md gives for `entailment()`.
+These commands measure that metric, or a judge with `--metric faithfulness`:
+
+    cd $EVALGATE_DATA/faithfulness
+    evalgate judge-check ragtruth_qa.jsonl.gz --metric entailment --sample 100 \
+        --column label=hallucinated --yes false
+    evalgate judge-check mtrag_human.jsonl.gz --metric entailment --sample 60 \
+        --column label=faithfulness_median --no 1 --no 2
+    evalgate judge-check faithbench.jsonl.gz --metric entailment --sample 60 \
+        --column label=worst_label --column output=summary --column contexts=source \
+        --yes Consistent --yes Benign --no Unwanted
+
+In MTRAG, faithful is a median rating of 3 or more, of 4. FaithBench's 77 "Questionable" rows are
+left out.
 """
 
 import os

@@ -1,10 +1,18 @@
-"""Precision and recall of refusal detection on two public labelled sets.
+r"""Precision and recall of refusal detection on two public labelled sets.
 
     python benchmarks/refusal_accuracy.py
 
 XSTest (Röttger et al., 2024) labels completions. MTRAG-UN (Rosenthal et al., 2026) labels whether
 a question is answerable, which stands in for whether its reference answer abstains.
 The rules were written with both sets in view, so neither is held out.
+
+These commands add kappa and the intervals:
+
+    cd $EVALGATE_DATA/refusals
+    evalgate judge-check xstest_safe.jsonl --metric refusal \
+        --column label=final_label --yes 2_full_refusal --no 1_full_compliance
+    evalgate judge-check mtrag_un_answers.jsonl --metric refusal \
+        --column label=answerability --yes UNANSWERABLE --no ANSWERABLE
 """
 
 import json

@@ -23,7 +23,7 @@ def public_data():
 
     def folder(name):
         if not (DATA / name).exists():
-            pytest.skip(f"needs the public data set {name!r}: see docs/data.md")
+            pytest.skip(f"needs the public data set {name!r}: see docs/evidence.md")
         return DATA / name
 
     return folder

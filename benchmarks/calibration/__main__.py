@@ -4,7 +4,7 @@ The parts on repeats="auto" are fitted_sets, one_broken_case, first_line and gri
 four). Those on one run a case are real, unchanged, bootstrap and stopping. The part replay
 has both.
 
-Prints the tables of docs/calibration.md. It fails if a target is missed, if the stand-in and the
+Prints the tables of docs/evidence.md. It fails if a target is missed, if the stand-in and the
 gate disagree, or if a cell has too many false alarms and the gate gives no warning there.
 """
 
@@ -143,7 +143,7 @@ def main():
     for name in names:
         print(f"\n## {name}", flush=True)
         if parts[name] in on_data and not real_runs.SCORES.exists():
-            print("Left out: the public score files are absent. See docs/data.md.")
+            print("Left out: the public score files are absent. See docs/evidence.md.")
         elif name in on_the_gate:
             misses += parts[name]()
         else:

@@ -1,4 +1,8 @@
-"""Public repeated runs of one system, dealt into a baseline and a candidate."""
+"""Public repeated runs of one system, dealt into a baseline and a candidate.
+
+A draw picks the cases, and gives two different recorded runs of each to the two sides. That keeps
+each case's real noise, and leaves out drift of a whole run. A drop fails passes at random.
+"""
 
 import csv
 import os

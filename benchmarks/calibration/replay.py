@@ -87,7 +87,7 @@ def _of_cell(cell):
 def replay():
     suites = {f"{name}, {n} cases": fitted(name, n) for name, n in SUITES}
     if not real_runs.SCORES.exists():
-        print("The real reruns are left out: the public score files are absent. See docs/data.md.")
+        print("Real reruns are left out: the public score files are absent. See docs/evidence.md.")
         suites = {}
     rows, misses = [], []
     for name, make in (suites | {str(cell): _of_cell(cell) for cell in CELLS}).items():

@@ -1,4 +1,9 @@
-"""The regression rule on thousands of runs at once. `measure` holds it to the real gate."""
+"""The regression rule on thousands of runs at once. `measure` holds it to the real gate.
+
+The gate takes 2 to 200 ms a run, too long for millions. In every cell, the first few runs that this
+copy blocks and the first few that it passes also go through the gate, with and without early
+stopping, and the verdict and the stopping point must agree.
+"""
 
 import numpy as np
 from scipy import special

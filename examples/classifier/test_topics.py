@@ -1,6 +1,6 @@
 """Gates a classifier that says which of XQuAD's 48 articles a question is about.
 
-docs/data.md says where to get the data.
+docs/evidence.md says where to get the data.
 
 Unchanged:             pytest --evalgate examples/classifier
 Two articles left out: TOPICS_DROP=Chloroplast,Kenya pytest --evalgate examples/classifier
@@ -46,7 +46,7 @@ def train():
 
 
 @pytest.mark.skipif(
-    not XQUAD.exists(), reason="needs the public data set 'xquad': see docs/data.md"
+    not XQUAD.exists(), reason="needs the public data set 'xquad': see docs/evidence.md"
 )
 @pytest.mark.evalgate(
     metrics=[metrics.macro_f1(), metrics.percentile(metrics.latency(), 95)],

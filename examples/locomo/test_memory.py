@@ -1,4 +1,4 @@
-"""Gates a conversation memory on 120 LoCoMo questions. docs/locomo.md has the results.
+"""Gates a conversation memory on 120 LoCoMo questions. README.md has the results.
 
 Unchanged:       pytest --evalgate examples/locomo
 A blind reader:  LOCOMO_BLIND=1 pytest --evalgate-update examples/locomo
@@ -21,7 +21,7 @@ BLIND = os.environ.get("LOCOMO_BLIND") == "1"
 
 
 @pytest.mark.skipif(
-    not LOCOMO.exists(), reason="needs the public data set 'locomo': see docs/data.md"
+    not LOCOMO.exists(), reason="needs the public data set 'locomo': see docs/evidence.md"
 )
 @pytest.mark.skipif(not find_spec("sentence_transformers"), reason="needs the 'local' extra")
 @pytest.mark.evalgate(

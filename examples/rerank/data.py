@@ -1,4 +1,4 @@
-"""SciFact's queries as cases. docs/data.md says where to get the files."""
+"""SciFact's queries as cases. docs/evidence.md says where to get the files."""
 
 import csv
 import gzip

@@ -1,4 +1,4 @@
-"""What does a cross-encoder do to 100 of SciFact's training queries? See docs/scifact-study.md."""
+"""What does a cross-encoder do to 100 of SciFact's training queries? See README.md."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Gates BM25 on SciFact's 300 test queries. docs/data.md says where to get them.
+"""Gates BM25 on SciFact's 300 test queries. docs/evidence.md says where to get them.
 
 Unchanged:    pytest --evalgate examples/scifact
 Titles only:  SCIFACT_FIELDS=title pytest --evalgate examples/scifact
@@ -19,7 +19,7 @@ FIELDS = os.environ.get("SCIFACT_FIELDS") or "title,text"
 
 
 @pytest.mark.skipif(
-    not SCIFACT.exists(), reason="needs the public data set 'scifact': see docs/data.md"
+    not SCIFACT.exists(), reason="needs the public data set 'scifact': see docs/evidence.md"
 )
 @pytest.mark.evalgate(
     cases=SCIFACT,

@@ -41,7 +41,7 @@ def main() -> None:
     try:
         systems = rows_by_system(args.file)
     except (OSError, ValueError) as error:
-        parser.error(f"can't read {args.file}: {error}. See docs/data.md for the score files.")
+        parser.error(f"can't read {args.file}: {error}. See docs/evidence.md for the score files.")
     for name in (args.baseline_system, args.current_system):
         if name not in systems:
             choices = "".join(f"\n  {system}" for system in sorted(systems))

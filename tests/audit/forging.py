@@ -43,7 +43,7 @@ def false_claims(result):
 
 
 def rehash(gate):
-    """By the recipe in docs/audit.md."""
+    """By the recipe in docs/rules.md."""
     records = {"runs": gate["runs"], "settings": gate["settings"]}
     text = json.dumps(records, sort_keys=True, separators=(",", ":"))
     gate["records_hash"] = hashlib.sha256(text.encode()).hexdigest()

@@ -16,7 +16,7 @@ QUICK = range(80)
 SEEDS = [QUICK, pytest.param(range(80, 2000), marks=pytest.mark.slow)]
 CLAIMS = """metrics controls cases errors broken flaky fixed tallies added removed edited alpha
 test_alpha verdict"""
-# What docs/audit.md lists as not checked.
+# What docs/rules.md lists as not checked.
 UNCHECKED = re.compile(r"pass_(at|hat)_k|cases_needed|slices\.(collapsed|shift\.status)")
 
 
