@@ -101,16 +101,24 @@ def main() -> None:
             )
             times[side]["write"].append(float(said))
             print(f"{side}: {given.cases:,} cases, {file.stat().st_size / 1e6:.1f} MB")
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        browser = playwright.chromium.launch(executable_path=chromium)
         for name, action in [*ACTIONS.items()] * 5:
             for side, file in files.items():
-                page.goto("about:blank")
+                page = browser.new_page()
+                # The page's own processor time holds still on a busy machine.
+                meter = page.context.new_cdp_session(page)
+                meter.send("Performance.enable", {"timeDomain": "threadTicks"})
                 times[side]["open"].append(milliseconds(partial(page.goto, file.as_uri())))
+                used = {
+                    m["name"]: m["value"] for m in meter.send("Performance.getMetrics")["metrics"]
+                }
+                times[side]["open, in CPU time"].append(1000 * used["TaskDuration"])
                 times[side][name].append(page.evaluate(TIMED.replace("ACTION", action)))
-    print(f"{'ms':<17}" + "".join(f"{side:>8}" for side in roots))
+                page.close()
+    print(f"{'ms':<19}" + "".join(f"{side:>8}" for side in roots))
     for name in times["this"]:
         medians = (statistics.median(times[side][name]) for side in roots)
-        print(f"{name:<17}" + "".join(f"{median:>8,.0f}" for median in medians))
+        print(f"{name:<19}" + "".join(f"{median:>8,.0f}" for median in medians))
     return None
 
 

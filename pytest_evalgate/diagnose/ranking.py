@@ -239,7 +239,7 @@ def _sentences(rows: Sequence[Ranked], metric: str, left_out: Sequence[str]) -> 
         yield f"Too few cases to compare {top} with {listing(few, 3)}."
     if any(shift.status in ("worse", "better") for row in others for shift in row.shifts):
         marks = '"worse" or "better" marks a real gap to the first row'
-        yield f"{marks}, allowing for luck among {len(rows):,}."
+        yield marks + (f", allowing for luck among {len(rows):,} rows." if others[1:] else ".")
     if failed := [f"{_name(r)} ({count(r.errors, 'case')})" for r in rows if r.errors]:
         yield f"The task raised under {listing(failed, 3)}."
     if left_out:
@@ -252,13 +252,13 @@ def _plot(rows: Sequence[Ranked], metric: str) -> ScatterPlot | None:
     for title, values in (
         (f"cost of a case{unit}", [row.cost for row in rows]),
         ("tokens for a case", [row.tokens for row in rows]),
-        ("seconds for a case", [row.latency for row in rows]),
+        ("seconds for a case", [row.latency and round(row.latency, 3) for row in rows]),
     ):
         points = [
             (row.name, x, y)
             for row, x in zip(rows, values, strict=True)
             if x is not None and (y := row.quality[metric]) is not None
         ]
-        if len(points) > 1 and any(x for _, x, _ in points):
+        if len({x for _, x, _ in points}) > 1:
             return ScatterPlot(x_title=title, y_title=metric, points=points)
     return None

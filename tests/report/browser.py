@@ -1,6 +1,8 @@
 """Fixtures that open a report in Chromium."""
 
 import shutil
+from functools import cache
+from itertools import product
 
 import pytest
 
@@ -24,32 +26,39 @@ _IN_VIEW = """() => {
 
 @pytest.fixture(scope="module")
 def chromium():
+    """Gives the one tab that runs scripts, or the one that runs none. A new tab is slow."""
     sync_api = pytest.importorskip("playwright.sync_api", reason="needs Playwright")
     program = shutil.which("chromium") or pytest.skip("needs chromium on the PATH")
     with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        browser = playwright.chromium.launch(executable_path=program)
+        yield cache(lambda script: browser.new_page(offline=True, java_script_enabled=script))
 
 
 @pytest.fixture
 def show(chromium, tmp_path):
     """Opens the report offline. An error, a breach of its policy or a request fails the test."""
-    file, trouble, contexts = tmp_path / "report.html", [], []
+    trouble, pages = [], []
+    listeners = {
+        "pageerror": lambda error: trouble.append(error),
+        "console": lambda said: said.type == "error" and trouble.append(said.text),
+        "request": lambda sent: sent.url.startswith(tmp_path.as_uri()) or trouble.append(sent),
+    }
 
     def show(*gates, result=None, at="", script=True):
-        context = chromium.new_context(offline=True, viewport=SCREEN, java_script_enabled=script)
-        context.set_default_timeout(10_000)
-        contexts.append(context)
-        page = context.new_page()
-        page.on("pageerror", trouble.append)
-        page.on("console", lambda said: said.type == "error" and trouble.append(said.text))
-        page.on("request", lambda sent: sent.url != file.as_uri() and trouble.append(sent))
+        page, file = chromium(script), tmp_path / f"report{len(pages)}.html"
+        for event, listener in listeners.items() if page not in pages else ():
+            page.on(event, listener)
+        pages.append(page)
+        page.set_default_timeout(10_000)
+        page.set_viewport_size(SCREEN)
+        page.emulate_media(media="null", color_scheme="light")
         file.write_text(html_report(result or result_of(*gates)), encoding="utf-8")
         page.goto(file.as_uri() + at)
         return page
 
     yield show
-    for context in contexts:
-        context.close()
+    for page, (event, listener) in product(set(pages), listeners.items()):
+        page.remove_listener(event, listener)
     assert trouble == []
 
 

@@ -141,9 +141,12 @@ class Page(HTMLParser):
         self._last = ("", {})
 
     def handle_data(self, data):
-        if self._last == ("script", {"type": "application/jsonl"}):
-            figures, *texts = map(json.loads, data.split("\n"))
-            self.cases += [a | b for a, b in zip(figures["cases"], texts, strict=True)]
+        if self._last == ("script", {"type": "application/json"}):
+            self.cases += json.loads(data)["cases"]
+        elif self._last[0] == "template":
+            lines = data.split("\n")
+            for case, line in zip(self.cases[-len(lines) :], lines, strict=True):
+                case |= json.loads(line)
         elif self._last[0] not in ("script", "style"):
             self.text += data
             self.prose += " " if self._last[0] == "code" else data

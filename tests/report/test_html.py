@@ -185,7 +185,7 @@ def test_contexts_take_no_room_from_answers(monkeypatch):
     monkeypatch.setattr(render, "ROOM_FOR_TEXT", 150_000)
     cases = page_of(judged(run_of([1] * 100, "old"), now)).cases
     assert all(dict(case["texts"])["Now"] == "new" for case in cases)
-    assert [case["details"][0][0] for case in cases] == ["Context 1"] * 29 + ["Details"] * 71
+    assert [case["details"][0][0] for case in cases] == ["Context 1"] * 30 + ["Details"] * 70
 
 
 def path(*names):

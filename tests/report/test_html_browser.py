@@ -31,6 +31,7 @@ CONTRAST = """() => {
   const ratios = texts.map((e) => light(getComputedStyle(e).color) / light(behind(e)));
   return [light(behind(document.body)), Math.min(...ratios.map((r) => Math.max(r, 1 / r)))];
 }"""
+LABEL = "(cell) => getComputedStyle(cell, '::before').content"
 
 
 def press(page, *keys):
@@ -285,6 +286,7 @@ def test_on_a4_every_row_and_column_is_on_the_paper(show):
     pages = len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4")))
     assert (page.evaluate("n"), len(ids(page)), pages > 2) == (60, 20, True)
     page.emulate_media(media="print", color_scheme="dark")
+    assert page.locator("td[data-label=metric_5]").first.evaluate(LABEL) == '"metric_5"'
     page.set_viewport_size({"width": 703, "height": 1000})  # A4, less the margins
     cut = """() => [...document.querySelectorAll("main, .card, .scroll")].filter((e) =>
       e.scrollWidth > e.clientWidth + 1 || e.scrollHeight > e.clientHeight + 1).length"""

@@ -136,7 +136,9 @@ class CaseTexts:
 
 
 def _safe(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-    return [(one_line(label), shown(text)) for label, text in pairs]
+    return [
+        (label if label.isprintable() else one_line(label), shown(text)) for label, text in pairs
+    ]
 
 
 def _outcome(trial: Trial | None) -> str | None:

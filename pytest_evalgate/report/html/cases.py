@@ -1,7 +1,6 @@
 """A gate's cases as data for the page's script, which draws a few of them at a time."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
@@ -21,15 +20,13 @@ _LEFT_OUT: Texts = {"texts": [], "reasons": [], "more": [("Text", "Left out of t
 _NO_DETAILS: Texts = {"details": [("Details", "Left out. See evalgate explain --case.")]}
 _LABEL_FLAGS = {"RETRIEVAL_MISS": "context missing", "HALLUCINATION": "may be unsupported"}
 
-# With these escaped, the data can't end its element, or speak to a CI runner if it is printed.
-_ESCAPED = re.compile(f"[<{DIRECTION_MARKS}]|#(?=#)")
 _json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CaseTable:
-    # JSON Lines: all cases' figures, and then each one's texts, which are parsed only when needed.
-    data: str
+    figures: str  # JSON
+    texts: str  # a line of JSON for each case, which is parsed only when it is needed
     left_out: str  # a sentence on any text that is not there
     first: Sequence[tuple[CaseRow, Texts]]  # the first page, for a browser that runs no script
 
@@ -55,12 +52,19 @@ def case_table(
         "fell": [place for place, spec in enumerate(specs) if spec.name in fell],
         "cases": [_figures(row, own, specs) for row, own in zip(rows, flags, strict=True)],
     }
-    lines = [figures, *(texts.get(place, _LEFT_OUT) for place in range(len(rows)))]
     return CaseTable(
-        data=_ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", "\n".join(map(_json, lines))),
+        figures=_inert(_json(figures)),
+        texts="\n".join(_inert(_json(texts.get(at, _LEFT_OUT))) for at in range(len(rows))),
         left_out=_what_was_left_out([row for at, row in enumerate(rows) if at not in texts]),
         first=[(row, texts[place]) for place, row in enumerate(rows[:ALWAYS_WITH_TEXT])],
     )
+
+
+def _inert(data: str) -> str:
+    """So that it can't end its element, or speak to a CI runner if it is printed."""
+    for mark in "<&#" if data.isascii() else f"<&#{DIRECTION_MARKS}":
+        data = data.replace(mark, f"\\u{ord(mark):04x}")
+    return data
 
 
 def _texts_that_fit(
@@ -118,6 +122,7 @@ def _worst_first(
             round(sum(min(0, gains[name]) for name in fell), 9),
             row.case.id not in broken,
             named.get(row.case.id, len(named)),
+            row.after is None and gate.partial is not None,
             states.index(row.state),
             sum(gains.values()),
             None in now.values(),

@@ -21,7 +21,7 @@ _ANCHOR = 40  # characters that must match for two texts to be in step again
 
 def shown(text: str, most: int = LONGEST_TEXT) -> str:
     text = clip(text, most)
-    return in_lines(text) if text.isascii() else _BETWEEN_MARKS.sub(lambda m: in_lines(m[0]), text)
+    return text if text.isprintable() else _BETWEEN_MARKS.sub(lambda m: in_lines(m[0]), text)
 
 
 def as_chat(question: str) -> str:

@@ -98,7 +98,7 @@ def gate_view(gate: GateResult, room_for_text: int) -> dict[str, Any]:
         "specs": specs,
         "noun": "Test" if gate.runs and gate.runs.of_tests else "Case",
         "table": table if rows else None,
-        "data": Markup(table.data),
+        "data": (Markup(table.figures), Markup(table.texts)),
         "no_cases": NO_RECORDS,
     }
 

@@ -154,6 +154,7 @@ def scatter(plot: ScatterPlot) -> Scatter:
         across = Axis([0.0, *costs])
         places, ticks = list(map(across.place, costs)), across.ticks
     axis = Axis([y for _, _, y in plot.points])
+    spots = [(x, axis.place(point[2])) for x, point in zip(places, plot.points, strict=True)]
     dots: list[Dot] = []
     cheapest = math.inf
     for (name, cost, level), x in zip(plot.points, places, strict=True):
@@ -161,7 +162,8 @@ def scatter(plot: ScatterPlot) -> Scatter:
         # A line of text is about 7 hundredths of the plot high, and a character 1 wide.
         near = [d for d in dots if d.label and abs(d.x - x) < 2 + (len(d.label) + len(label)) / 2]
         taken = [dot.y + (-7 if dot.below else 7) for dot in near]
-        free = [side for side in (7, -7) if all(abs(y + side - at) >= 7 for at in taken)]
+        taken += [at for across, at in spots if abs(across - x) < 1 + len(label) / 2 and at != y]
+        free = [side for side in (7, -7) if all(abs(y + side - at) >= 6.5 for at in taken)]
         named = free and sum(bool(dot.label) for dot in dots) < MOST_NAMED_POINTS
         dots.append(Dot(name, x, y, cost < cheapest, label if named else "", free == [-7]))
         cheapest = min(cheapest, cost)

@@ -52,8 +52,8 @@ function offer(select, titles, counts, chosen) {
 
 function caseTable(section) {
   const part = (selector) => section.querySelector(selector);
-  const [figures, ...lines] = part("script").textContent.split("\n");
-  const { signs, fell, cases } = JSON.parse(figures);
+  const { signs, fell, cases } = JSON.parse(part("script").textContent);
+  const lines = part("template").content.textContent.split("\n");
   const [table, search, status] = ["table", "input", "[role=status]"].map(part);
   const [show, tag, previous, next] = ["show", "tag", "previous", "next"].map((name) => part(`[name=${name}]`));
   const headers = [...table.tHead.rows[0].cells];
