@@ -225,7 +225,9 @@ def collect(context: RunContext, scope: Scope) -> Steps[Collected]:
         if stored.outputs == "full":
             baseline, said, spent = yield from rescored(context, baseline)
             findings = [*findings, *said]
-        context = _with_befores(context, baseline=baseline, base=base and base.run, anchor=anchor)
+        context = _with_befores(
+            context, baseline=baseline, base=base.run if base else None, anchor=anchor
+        )
     can_stop = None
     if baseline and job.stops == "all" and scope.stops_early:
         can_stop = partial(clearly_regressed, baseline=baseline, settings=settings)

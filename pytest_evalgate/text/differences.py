@@ -8,16 +8,16 @@ from pytest_evalgate.text.sanitize import one_line
 from pytest_evalgate.text.words import clip
 
 UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff\uf900-\ufaff"  # scripts in which a character is a word
-_TOKEN = re.compile(rf"[^\W{UNSPACED}]+(?:[-:.']\d+)*|\s+|.", re.DOTALL)
+TOKEN = re.compile(rf"[^\W{UNSPACED}]+(?:[-:.']\d+)*|\s+|.", re.DOTALL)
 _MOST_TOKENS = 2000  # from the first difference on: difflib's time grows faster than its input
 _MARGIN = 200  # characters of equal text that are kept around the differences
 
 
 def edits(before: str, after: str) -> list[tuple[str, str]]:
     """Both texts in pairs of pieces, equal and unequal in turn. Far differences are one pair."""
-    start, end = (max(0, n - _MARGIN) for n in _equal_ends(before, after))
+    start, end = (max(0, n - _MARGIN) for n in equal_ends(before, after))
     middles = [text[start : len(text) - end] for text in (before, after)]
-    old, new = (_TOKEN.findall(text[: 20 * _MOST_TOKENS])[:_MOST_TOKENS] for text in middles)
+    old, new = (TOKEN.findall(text[: 20 * _MOST_TOKENS])[:_MOST_TOKENS] for text in middles)
     found = SequenceMatcher(None, old, new).get_opcodes()
     pairs = [("".join(old[i:j]), "".join(new[k:m])) for _, i, j, k, m in found]
     rest = middles[0][sum(map(len, old)) :], middles[1][sum(map(len, new)) :]
@@ -35,7 +35,7 @@ def edits(before: str, after: str) -> list[tuple[str, str]]:
     return merged
 
 
-def _equal_ends(before: str, after: str) -> tuple[int, int]:
+def equal_ends(before: str, after: str) -> tuple[int, int]:
     start = len(os.path.commonprefix([before, after]))  # noqa: RUF071
     rests = [before[start:][::-1], after[start:][::-1]]
     return start, len(os.path.commonprefix(rests))  # noqa: RUF071

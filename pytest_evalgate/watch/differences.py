@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from pytest_evalgate.records.codec import as_text, digest
 from pytest_evalgate.records.cost import ModelCall
-from pytest_evalgate.text.differences import word_diff
+from pytest_evalgate.text.differences import TOKEN, equal_ends, word_diff
 from pytest_evalgate.text.sanitize import one_line
 from pytest_evalgate.text.words import clip, count
 from pytest_evalgate.watch.apis import asked
@@ -106,9 +106,9 @@ def _reordered(old: Any, new: Any) -> bool:
         return sorted(map(digest, old)) == sorted(map(digest, new))
     if not (isinstance(old, str) and isinstance(new, str)):
         return False
-    start, end = _equal_ends(old, new)
+    start, end = equal_ends(old, new)
     listed = _BETWEEN_ITEMS.search(old[start : len(old) - end])  # not just words swapped
-    return bool(listed) and sorted(_TOKEN.findall(old)) == sorted(_TOKEN.findall(new))
+    return bool(listed) and sorted(TOKEN.findall(old)) == sorted(TOKEN.findall(new))
 
 
 _ROLES = {

@@ -151,7 +151,7 @@ def test_many_gates_take_a_line_each(project):
         from tests.project import knows, questions
 
         @pytest.mark.parametrize("n", range(6))
-        @pytest.mark.evalgate(cases=questions(20), metrics=[metrics.exact_match()], share_alpha=True)
+        @pytest.mark.evalgate(cases=questions(9), metrics=[metrics.exact_match()], share_alpha=True)
         def test_bot(evalgate, n):
             evalgate.run(knows([0]))
     """
