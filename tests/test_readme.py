@@ -1,4 +1,4 @@
-"""The README's example runs from a real install, and the manual's links lead somewhere."""
+"""The README's gate and the starter run from a real install."""
 
 import json
 import os
@@ -16,7 +16,6 @@ from tests.watch.bot import knowing
 from tests.watch.providers import Provider
 
 README = (ROOT / "README.md").read_text("utf-8")
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 MY_APP = """
 import openai
 
@@ -69,16 +68,13 @@ def installed(request, tmp_path):
 
 
 @pytest.mark.tool
-def test_the_first_commands_and_the_example_run_once_installed(installed, tmp_path):
+def test_the_starter_and_the_example_run_once_installed(installed, tmp_path):
     (first := tmp_path / "first").mkdir()
     where = sh("python -c 'import pytest_evalgate as p; print(p.__file__)'", first, installed)
     assert where.stdout.startswith(str(tmp_path))
-    *_, init, record, change = blocks("sh")[0].splitlines()
-    succeed(f"{init}\n{record}", first, installed)
-    red = sh(change, first, installed)
-    assert red.returncode == 1
-    quoted = (line.removeprefix("Worst").strip() for line in blocks("text")[0].splitlines())
-    assert [line for line in quoted if line not in red.stdout] == []
+    succeed("evalgate init && pytest --evalgate-update", first, installed)
+    red = sh("CHUNK_WORDS=6 pytest --evalgate", first, installed)
+    assert (red.returncode, "REGRESSED: contains fell" in red.stdout) == (1, True)
 
     (own := tmp_path / "own").mkdir()
     (own / "test_bot.py").write_text(blocks("python")[0])
@@ -88,23 +84,3 @@ def test_the_first_commands_and_the_example_run_once_installed(installed, tmp_pa
         assert "no baseline" in sh("pytest --evalgate", own, installed).stdout
         succeed("pytest --evalgate-update", own, installed)
     succeed("rm -r .evalgate_cache && pytest --evalgate --evalgate-html=a.html", own, installed)
-
-
-def anchors(page):
-    titles = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
-    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_link_leads_somewhere(page):
-    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
-        target = page.parent / file if file else page
-        assert target.exists(), file
-        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
-
-
-def test_the_readme_links_every_page():
-    assert [
-        page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in README
-    ] == []

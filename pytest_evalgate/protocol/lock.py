@@ -1,6 +1,27 @@
 """A protocol's lock file: one line of JSON for each locking, and for each use of its split.
 
 Lines are only ever appended, each by one write, so two runs at once lose neither's.
+
+Every line has `format`, `event`, `time` (UTC) and the protocol's `sha256`. A `lock` adds `terms`,
+the protocol with its defaults. A `use` is written before a confirmation's first task call, and adds
+`gate`, `ids_sha256`, `plan` (a hash of cases and config) and any `commit`. A `finish` adds `use`
+and `outcome`.
+
+Hashes are SHA-256 of UTF-8: of a protocol with no byte-order mark and line feeds alone, and of
+lines or ids each followed by a line feed. Lines are stripped, and blank ones do not count.
+
+In a truthful result, where "the prefix" is this file's first `study.lock_lines` lines:
+
+- `protocol_file` is the path from the top of the repository, and `lock_sha256` the prefix's hash.
+- `sha256` is the hash of `text`. It and `terms` equal those of the prefix's last `lock`.
+- `confirmation_ids` is sorted by code point.
+- In exploration, `use` is null, and no arm ran a case that is among those ids or meets the split.
+- In confirmation, the candidate's cases and `not_run` are exactly those ids, and all meet the
+  split. `runs.baseline` is the first reference's run, and `runs.looks` is 0.
+- `use` counts the prefix's `use` lines. The prefix ends with one for this gate, protocol and ids.
+  Above 1, the headline and a warning say `confirmation split REUSED (use N)`.
+- `comparisons` has one entry for each reference, in order: candidate minus reference, by the paired
+  t interval, with errors and refusals as worst. A confirmation's `outcome` is that of its `finish`.
 """
 
 import datetime

@@ -75,6 +75,7 @@ def _setting(
     default: Any,
     rule: Rule,
     *,
+    help: str,
     stored: bool = False,
     decides: bool = False,
     names_metrics: bool = False,
@@ -82,6 +83,7 @@ def _setting(
     """`stored` is for what a verdict, its explanation or a baseline made from it depend on."""
     facts = {
         "rule": rule,
+        "help": help,
         "stored": stored or decides,
         "decides": decides,
         "names_metrics": names_metrics,
@@ -100,25 +102,39 @@ class Settings:
             lambda v: isinstance(v, os.PathLike | Iterable) and not isinstance(v, Mapping | bytes),
             "a path or a list of dicts",
         ),
+        help="A case file, a BEIR folder or a list of dicts. Required.",
     )
     columns: Mapping[str, str] | None = _setting(
-        None, _table_of(_is_text, 'a table of field to column, such as {"input": "prompt"}')
+        None,
+        _table_of(_is_text, 'a table of field to column, such as {"input": "prompt"}'),
+        help="Which column of the case file holds which field.",
     )
-    split: str | None = _setting(None, (_is_text, 'a name, such as "test"'))
+    split: str | None = _setting(
+        None,
+        (_is_text, 'a name, such as "test"'),
+        help="Which split of a BEIR folder to read, if not `test`.",
+    )
     metrics: Sequence[Any] = _setting(
-        (), _list_of(callable, "metrics, such as [metrics.token_f1(), my_function]")
+        (),
+        _list_of(callable, "metrics, such as [metrics.token_f1(), my_function]"),
+        help="Built-in metrics, or functions of `(case, output)`. Required.",
     )
     controls: Sequence[Control] = _setting(
-        (), _list_of(lambda v: isinstance(v, Control), "controls, such as [controls.gold_answer()]")
+        (),
+        _list_of(lambda v: isinstance(v, Control), "controls, such as [controls.gold_answer()]"),
+        help="Changes with a known effect, which the gate must detect.",
     )
     config: Mapping[str, Any] = _setting(
-        {}, _table_of(lambda v: True, 'a table, such as {"top_k": 3}')
+        {},
+        _table_of(lambda v: True, 'a table, such as {"top_k": 3}'),
+        help="The candidate's settings, read as `arm.config`. Reports say which changed.",
     )
     configs: Mapping[str, Mapping[str, Any]] = _setting(
         {},
         _table_of(
             lambda v: isinstance(v, Mapping), 'named configs, such as {"wide": {"top_k": 10}}'
         ),
+        help="Named configs to run and rank beside the candidate.",
     )
     factors: Mapping[str, Sequence[Any]] = _setting(
         {},
@@ -126,33 +142,49 @@ class Settings:
             lambda v: isinstance(v, list | tuple | range) and len(v) > 1,
             'a table of setting to two or more values, such as {"top_k": [1, 3]}',
         ),
+        help="Settings and their values, to run as a whole grid.",
     )
     slices: Sequence[Callable[..., Any]] = _setting(
-        (), _list_of(callable, "functions of (case, output)")
+        (),
+        _list_of(callable, "functions of (case, output)"),
+        help="Functions of `(case, output)` that tag cases.",
     )
     protocol: str | os.PathLike[str] | None = _setting(
-        None, (lambda v: _is_text(v) or isinstance(v, os.PathLike), "the path of a YAML file")
+        None,
+        (lambda v: _is_text(v) or isinstance(v, os.PathLike), "the path of a YAML file"),
+        help="The path of a study's protocol.",
     )
     # How to run it.
     executor: Executor | None = _setting(
-        None, (lambda v: hasattr(v, "submit"), "a concurrent.futures.Executor")
+        None,
+        (lambda v: hasattr(v, "submit"), "a concurrent.futures.Executor"),
+        help="A `concurrent.futures.Executor` to run the task on.",
     )
     repeats: int | Literal["auto"] = _setting(
         1,
         (lambda v: v == "auto" or _whole(1)[0](v), 'a whole number, 1 or more, or "auto"'),
         stored=True,
+        help='Runs of each case, averaged. `"auto"` repeats only where there is doubt.',
     )
-    concurrency: int = _setting(1, _whole(1))
+    concurrency: int = _setting(1, _whole(1), help="Cases at a time.")
     timeout: float | None = _setting(
-        None, (lambda v: _is_number(v) and v > 0, "a number of seconds above 0")
+        None,
+        (lambda v: _is_number(v) and v > 0, "a number of seconds above 0"),
+        help="Seconds for one case.",
     )
-    retries: int = _setting(2, _whole(0))
-    early_stop: bool | Literal["controls"] = _setting("controls", _one_of("controls", True, False))
+    retries: int = _setting(2, _whole(0), help="Further tries after a transport error.")
+    early_stop: bool | Literal["controls"] = _setting(
+        "controls",
+        _one_of("controls", True, False),
+        help="`True` also stops a clearly regressed candidate; `False` stops nothing.",
+    )
     refusals: bool | Callable[..., Any] = _setting(
-        True, (lambda v: isinstance(v, bool) or callable(v), "True, False or a function")
+        True,
+        (lambda v: isinstance(v, bool) or callable(v), "True, False or a function"),
+        help="Score a refusal as worst where an answer was due. Or your own detector.",
     )
     # What it may cost.
-    watch: bool = _setting(True, _SWITCH)
+    watch: bool = _setting(True, _SWITCH, help="See the app's own model calls.")
     replay: bool | Mapping[str, Sequence[str]] = _setting(
         False,
         (
@@ -162,13 +194,15 @@ class Settings:
             ),
             'True, False or regular expressions to pass over, such as {"mask": ["id-[0-9]+"]}',
         ),
+        help='Commit and replay model replies. `{"mask": [...]}` also ignores patterns.',
     )
     judge: Mapping[str, Any] | Callable[..., Any] | None = _setting(
         None,
         (
             lambda v: isinstance(v, Mapping) or callable(v),
-            'a table, such as {"model": "gpt-5-mini"}, or a function',
+            'a table, such as {"model": "gpt-6.1-terra"}, or a function',
         ),
+        help="The judge's model and endpoint, or a function.",
     )
     prices: Mapping[str, Mapping[str, float]] = _setting(
         {},
@@ -176,6 +210,7 @@ class Settings:
             lambda v: _has_numbers(v, "input", "output") and len(v) == 2,
             'prices for a million tokens by model, such as {"my-model": {"input": 1, "output": 4}}',
         ),
+        help="Prices for a million tokens, by model. They replace the built-in table.",
     )
     budget: Mapping[str, float] = _setting(
         {},
@@ -183,65 +218,138 @@ class Settings:
             lambda v: _has_numbers(v, "calls", "money", "seconds"),
             'a table of "calls", "money" or "seconds", such as {"calls": 500}',
         ),
+        help="Limits on `calls`, `money` and `seconds`, for one run of one gate.",
     )
     # What to store.
-    name: str | None = _setting(None, (_is_text, "text"))
+    name: str | None = _setting(
+        None, (_is_text, "text"), help="An id that survives renaming the test."
+    )
     baseline_dir: str | os.PathLike[str] = _setting(
-        "baselines", (lambda v: _is_text(v) or isinstance(v, os.PathLike), "a path")
+        "baselines",
+        (lambda v: _is_text(v) or isinstance(v, os.PathLike), "a path"),
+        help="Where baselines go.",
     )
     store_outputs: Literal["none", "text", "full"] = _setting(
-        "text", _one_of("text", "none", "full"), stored=True
+        "text",
+        _one_of("text", "none", "full"),
+        stored=True,
+        help='What a baseline keeps of each output: `"none"`, `"text"` or `"full"`.',
     )
     # How to decide.
     alpha: float = _setting(
         0.05,
         (lambda v: _is_number(v) and 0 < v < 1, "a number between 0 and 1, such as 0.05"),
         decides=True,
+        help="The two-sided level: at 0.05, an unchanged system fails about 1 run in 40.",
     )
     min_effect_size: float = _setting(
-        0.1, (lambda v: _is_number(v) and v >= 0, "a number, 0 or more"), decides=True
+        0.1,
+        (lambda v: _is_number(v) and v >= 0, "a number, 0 or more"),
+        decides=True,
+        help="The smallest drop that counts, in standard deviations of the changes.",
     )
-    min_paired_samples: int = _setting(5, _whole(2), decides=True)
+    min_paired_samples: int = _setting(
+        5, _whole(2), decides=True, help="The fewest cases, or groups, that can be tested."
+    )
     min_delta: PerMetric = _setting(
         None,
         _per_metric(lambda v: _is_number(v) and v >= 0, "a number, 0 or more"),
         decides=True,
         names_metrics=True,
+        help="The smallest drop that counts. Unset: 0.001 of the range, or 10% of a cost.",
     )
-    correction: Literal["holm", "none"] = _setting("holm", _one_of("holm", "none"), decides=True)
+    correction: Literal["holm", "none"] = _setting(
+        "holm",
+        _one_of("holm", "none"),
+        decides=True,
+        help='`"none"` tests each metric at the full `alpha`.',
+    )
     test: Literal["t", "mcnemar", "bootstrap"] = _setting(
-        "t", _one_of("t", "mcnemar", "bootstrap"), decides=True
+        "t",
+        _one_of("t", "mcnemar", "bootstrap"),
+        decides=True,
+        help='`"t"`, `"mcnemar"` or `"bootstrap"`.',
     )
-    bootstrap: bool = _setting(False, _SWITCH, stored=True)
-    seed: int = _setting(0, _whole(0), stored=True)
-    share_alpha: bool = _setting(False, _SWITCH, decides=True)
+    bootstrap: bool = _setting(
+        False, _SWITCH, stored=True, help="Also report a bootstrap interval."
+    )
+    seed: int = _setting(
+        0, _whole(0), stored=True, help="For resampling, and for the order in which cases run."
+    )
+    share_alpha: bool = _setting(
+        False, _SWITCH, decides=True, help="Split `alpha` over all of the project's gates."
+    )
     advisory: Sequence[str] = _setting(
-        (), _list_of(_is_text, "metric names"), decides=True, names_metrics=True
+        (),
+        _list_of(_is_text, "metric names"),
+        decides=True,
+        names_metrics=True,
+        help="Names of metrics that are reported and never gate.",
     )
-    margin: PerMetric = _setting(None, _POSITIVE, decides=True, names_metrics=True)
-    max_mde: PerMetric = _setting(None, _POSITIVE, decides=True, names_metrics=True)
+    margin: PerMetric = _setting(
+        None,
+        _POSITIVE,
+        decides=True,
+        names_metrics=True,
+        help="Pass only if a drop beyond this is ruled out.",
+    )
+    max_mde: PerMetric = _setting(
+        None,
+        _POSITIVE,
+        decides=True,
+        names_metrics=True,
+        help="Invalid if a drop of this size could be missed.",
+    )
     floors: Mapping[str, float] = _setting(
         {},
         _table_of(_is_number, 'a table of metric name to mean, such as {"token_f1": 0.6}'),
         decides=True,
         names_metrics=True,
+        help="The lowest mean allowed, by `metric` or `metric[tag]`.",
     )
-    max_broken: int | None = _setting(None, _whole(0), decides=True)
+    max_broken: int | None = _setting(
+        None, _whole(0), decides=True, help="How many cases may break."
+    )
     must_pass_threshold: PerMetric = _setting(
-        None, _per_metric(_is_number, "a number"), decides=True, names_metrics=True
+        None,
+        _per_metric(_is_number, "a number"),
+        decides=True,
+        names_metrics=True,
+        help="What a `must_pass` case has to reach, if not the best score.",
     )
     max_error_rate: float = _setting(
-        0.05, (lambda v: _is_number(v) and 0 <= v <= 1, "a share from 0 to 1"), decides=True
+        0.05,
+        (lambda v: _is_number(v) and 0 <= v <= 1, "a share from 0 to 1"),
+        decides=True,
+        help="The share of calls that may fail. One always may, unless this is 0.",
     )
-    require_control: bool = _setting(False, _SWITCH, decides=True)
-    gated_slices: Sequence[str] = _setting((), _list_of(_is_text, "tags"), decides=True)
+    require_control: bool = _setting(
+        False, _SWITCH, decides=True, help="Invalid unless a control was detected."
+    )
+    gated_slices: Sequence[str] = _setting(
+        (),
+        _list_of(_is_text, "tags"),
+        decides=True,
+        help="Tags whose cases are also tested on their own.",
+    )
     # How to explain.
-    reference: str | None = _setting(None, (_is_text, "the name of one of `configs`"), stored=True)
+    reference: str | None = _setting(
+        None,
+        (_is_text, "the name of one of `configs`"),
+        stored=True,
+        help="The entry of `configs` that stands in for the baseline in explanations.",
+    )
     random_factors: Sequence[str] = _setting(
-        (), _list_of(_is_text, "names of `factors`"), stored=True
+        (),
+        _list_of(_is_text, "names of `factors`"),
+        stored=True,
+        help="Names of `factors` to average over, such as a seed.",
     )
     attribution: bool | Literal["judge"] = _setting(
-        True, _one_of(True, False, "judge"), stored=True
+        True,
+        _one_of(True, False, "judge"),
+        stored=True,
+        help='Label the stage that failed each answer. `"judge"` has the flags reviewed.',
     )
 
     def rules(self) -> dict[str, Any]:
