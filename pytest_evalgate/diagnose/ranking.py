@@ -58,7 +58,7 @@ def ranked(runs: GateRuns, settings: Settings) -> Sequence[Ranked]:
             lambda sample: min(1.0, sample.p_value * pairs_for_each),
         )
     )
-    return [best] + [
+    return [replace(best, shifts=[])] + [
         replace(row, shifts=[next(shifts) for _ in own])
         for (row, _), own in zip(others, samples, strict=True)
     ]

@@ -190,7 +190,8 @@ def _sections(gate: GateResult, outage: bool) -> tuple[Section | None, list[Sect
             level = interval_title(gate.alpha)
             ranking = ranking_section(Diagnosis(ranking=rows), level, width=None)
             grids = [grid for grid in diagnosis.grids if grid.metric in rows[0].quality]
-            diagnosis = replace(diagnosis, contrasts=(), grids=grids)
+            contrasts = diagnosis.contrasts if diagnosis.reference else ()
+            diagnosis = replace(diagnosis, contrasts=contrasts, grids=grids)
     signs = {metric.name: 1 if metric.direction == "higher" else -1 for metric in gate.metrics}
     order = list(dict.fromkeys(one.shift.metric for one in diagnosis.slices))
     slices = sorted(
