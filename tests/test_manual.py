@@ -110,7 +110,7 @@ def write_inputs(folder):
                 "relevant": [f"doc{n}"],
                 "tags": ["billing"] * (n % 2),
             }
-            for n in range(16)
+            for n in range(24)
         ],
         "agent.jsonl": [agent_case] * 6,
         "intents.jsonl": [
