@@ -6,7 +6,7 @@ PYTEST := $(BIN)/python -m pytest -q
 APPS := .models/apps
 QUICK := not (slow or model or browser or tool)
 
-.PHONY: demo test test-slow test-models test-apps test-scorers lint schemas serve-model locomo scifact calibration kill-test bench
+.PHONY: demo test test-slow test-models test-apps test-scorers test-latest lint schemas serve-model locomo scifact calibration kill-test bench
 
 demo: .venv/.core
 	@$(BIN)/python -m examples.support.demo
@@ -38,6 +38,17 @@ $(SCORERS)/.installed: pyproject.toml
 	$(SCORERS)/bin/python -m pip install --quiet --disable-pip-version-check uv
 	$(SCORERS)/bin/uv pip install --quiet --python $(SCORERS)/bin/python -e . hypothesis pytest-asyncio \
 		deepeval ragas autoevals pydantic-evals "pydantic-ai-slim[openai]" "langchain-community<0.4.2"
+	@touch $@
+
+# The paths that depend most on the interpreter, on the newest Python. Needs micromamba.
+LATEST := .models/python-3.14
+test-latest: $(LATEST)/.installed
+	$(LATEST)/bin/python -m pytest -q -m "$(QUICK)" tests/runner/test_lazy_annotations.py \
+		tests/runner/test_runner.py tests/runner/test_executor.py tests/watch/test_watching.py
+
+$(LATEST)/.installed: pyproject.toml
+	micromamba create -q -y -p "$(CURDIR)/$(LATEST)" -c conda-forge python=3.14 pip
+	$(LATEST)/bin/python -m pip install --quiet --disable-pip-version-check -e . httpx hypothesis
 	@touch $@
 
 lint: .venv/.dev

@@ -15,7 +15,7 @@ HARD = range(3)  # the cases that main gets wrong
 
 def commands(text):
     """Those that stand on a line of their own, ready to paste."""
-    return re.findall(r"^ *((?:pytest --|git |evalgate ).*)$", text, re.M)
+    return re.findall(r"^(?:Next)? *((?:pytest --|git |evalgate ).*)$", text, re.M)
 
 
 class Repository:

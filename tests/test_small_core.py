@@ -5,7 +5,7 @@ import json
 from tests.conftest import ROOT
 from tests.project import GATE_FILE, questions
 
-FEATURES = ("agreement", "compare", "planning", "protocol", "shards", "smoke")
+FEATURES = ("agreement", "chosen", "compare", "history", "planning", "protocol", "shards", "smoke")
 GATE = """
 import os
 import pytest
@@ -54,7 +54,7 @@ def test_a_plain_red_run_goes_through_a_small_core(project):
     # As pytest does for a plugin that was installed from a wheel.
     project.write("whole.py", 'import pytest\npytest.register_assert_rewrite("pytest_evalgate")')
     options = ("--assert=rewrite", "-pwhole", "--evalgate")
-    ran = project.run(*options, env={"BROKEN": "1"}, process=True, json=False)
+    ran = project.run(*options, env={"BROKEN": "1"}, process=True, json=False, verbose=False)
     traced = json.loads((project.root / "traced.json").read_text())
     assert (ran.status, "REGRESSED" in ran.report) == (1, True)
     assert 50 < len(ours(traced["loaded"])) <= 110

@@ -46,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         getattr(import_module(f"pytest_evalgate.{module}"), adder)(commands.add_parser)
     for name in set(_REPORTING) & commands.choices.keys():
         commands.choices[name].add_argument(
-            "-v", "--verbose", action="store_true", help="print the whole report"
+            "-v", "--verbose", action="store_true", default=False, help="print the whole report"
         )
     options = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -105,7 +105,14 @@ def slice_sections(diagnosis: Diagnosis, level: str) -> Iterator[Section]:
         sentences.append(f"Left out: the {count(diagnosis.tags_left_out, 'rarest tag')}.")
     for metric in dict.fromkeys(one.shift.metric for one in diagnosis.slices):
         own = [one for one in diagnosis.slices if one.shift.metric == metric]
-        own.sort(key=lambda s: (not s.collapsed, not s.gated, s.shift.status != "worse"))
+        own.sort(
+            key=lambda s: (
+                not s.collapsed,
+                not s.gated,
+                s.shift.status != "worse",
+                -s.shift.worse / s.shift.n,
+            )
+        )
         yield Section(
             title=f"Slices of {metric}, against {diagnosis.reference_name}",
             sentences=sentences,

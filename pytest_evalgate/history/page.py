@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from pytest_evalgate.history.table import left_out
 from pytest_evalgate.history.timeline import Timeline, Version
-from pytest_evalgate.report.html.render import _as_text, _asset, _hash
+from pytest_evalgate.report.html.render import as_page_text, asset, policy_hash
 from pytest_evalgate.text.words import number
 
 # In pixels down a plot, and in percent across it.
@@ -37,18 +37,18 @@ def page(gates: Sequence[Timeline], warning: str | None) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
-        finalize=_as_text,
+        finalize=as_page_text,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     own = (files(__package__) / "page.css").read_text("utf-8")
-    style = _asset("page.css") + _asset("figures.css") + own
+    style = asset("page.css") + asset("figures.css") + own
     return templates.get_template("page.html").render(
         gates=gates,
         warning=warning,
         style=Markup(style),
-        style_hash=_hash(style),
+        style_hash=policy_hash(style),
         plot_of=plot_of,
         number=number,
         left_out=left_out,

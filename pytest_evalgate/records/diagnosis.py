@@ -83,7 +83,8 @@ class Ranked:
     name: str
     sets: Mapping[str, str]  # as text; for the gate's own, what the other rows override
     quality: Mapping[str, float | None]  # by gated metric; the first one ranks
-    shifts: Sequence[Shift] = ()  # from the first row, corrected for all that were compared
+    # From the first row, corrected for all that were compared.
+    shifts: Sequence[Shift] = field(default_factory=list)
     own: bool = False  # the gate's own config
     errors: int = 0  # cases on which the task raised
     # The means for one run of a case. None is unknown.

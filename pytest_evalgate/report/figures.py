@@ -11,6 +11,7 @@ from pytest_evalgate.report.wording import (
     has_changes,
     mean_cells,
     refusal_cells,
+    run_name,
     scored_cases,
     status_word,
 )
@@ -132,7 +133,7 @@ def cost_section(gate: GateResult) -> Section:
 def _cost_row(cost: ArmCost) -> list[str]:
     total = cost.task + cost.judge
     return [
-        cost.arm,
+        run_name(cost.arm),
         f"{cost.runs:,}",
         _calls(cost.task),
         _calls(cost.judge),

@@ -25,6 +25,7 @@ from pytest_evalgate.report.wording import (
     next_steps,
     refusal_cells,
     remainder,
+    run_name,
     trace_lines,
     unpaid,
 )
@@ -95,9 +96,7 @@ def _costs(gate: GateResult) -> Iterator[Line]:
             yield from labelled("" if index else "Cost", _cost_line(cost, free))
         if len(gate.costs) > ARMS_SHOWN:
             rest = gate.costs[ARMS_SHOWN:]
-            yield from labelled(
-                "", _cost_line(total_cost(count(len(rest), "more arm"), rest), free)
-            )
+            yield from labelled("", _cost_line(total_cost(count(len(rest), "other"), rest), free))
 
 
 def _refusals_matter(gate: GateResult) -> bool:
@@ -158,4 +157,4 @@ def _cost_line(cost: ArmCost, free: str) -> str:
         parts.append("at least " * bool(total.unmetered) + count(total.tokens, "token"))
     if total.money is not None:
         parts.append("at least " * bool(total.unpriced) + money_words(total.money, cost.dollars))
-    return f"{cost.arm}: {', '.join([*parts, duration(cost.seconds)])}"
+    return f"{run_name(cost.arm)}: {', '.join([*parts, duration(cost.seconds)])}"

@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from pytest_evalgate.diagnose.summary import leads
-from pytest_evalgate.records.cost import total_cost
+from pytest_evalgate.records.cost import CANDIDATE, total_cost
 from pytest_evalgate.records.metric import ANSWER_RATE
 from pytest_evalgate.records.result import (
     CaseChange,
@@ -21,7 +21,7 @@ from pytest_evalgate.records.result import (
     Result,
     overall_verdict,
 )
-from pytest_evalgate.text.layout import MARGIN, WIDTH, fit, labelled, wrap
+from pytest_evalgate.text.layout import MARGIN, WIDTH, fit, labelled, split_command, wrap
 from pytest_evalgate.text.words import clip, count, duration, listing, money_text, number
 
 MOST_LINES = {"pass": 6, "regressed": 25, "invalid": 25}
@@ -43,7 +43,7 @@ _LABELS = {
 # These call for no action.
 _QUIET = {
     *(Kind.SATURATED, Kind.SMALL_SUITE, Kind.FLAKY_CASES, Kind.FLIPPED_CASES, Kind.REPLAYED),
-    *(Kind.REFUSALS, Kind.UNCONFIRMED_CASES, Kind.EFFECT_NOT_RECORDED, Kind.UNPROVEN),
+    *(Kind.REFUSALS, Kind.UNCONFIRMED_CASES, Kind.UNPROVEN),
 }
 _CHANGES = {Kind.CONFIG_CHANGED, Kind.MODEL_MOVED, Kind.NEW_REQUESTS, Kind.METRIC_CORRECTED}
 # Notes that are shown whatever the room.
@@ -193,6 +193,10 @@ def label(finding: Finding) -> str:
     return _LABELS.get(finding.kind, finding.topic)
 
 
+def run_name(arm: str) -> str:
+    return {CANDIDATE: "your system", "probe": "metric checks"}.get(arm, arm)
+
+
 def money_words(money: float, dollars: bool) -> str:
     return f"${money_text(money)}" if dollars else f"a cost of {money_text(money)}"
 
@@ -340,6 +344,8 @@ def _is_routine(finding: Finding, gate: GateResult) -> bool:
 def _must(finding: Finding) -> str | None:
     if finding.level != "warning" and finding.kind not in _NEEDED:
         return None
+    if split_command(finding.text)[1]:
+        return finding.text
     more = finding.level == "warning" and bool(finding.advice)
     return f"{finding.what}.{' (-v says more)' * more}"
 

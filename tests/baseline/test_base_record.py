@@ -18,7 +18,7 @@ def record(project, monkeypatch, capsys):
     def run(*options, cwd="."):
         capsys.readouterr()
         monkeypatch.chdir(project.root / cwd)
-        status = main(["record", *(options or [str(project.result_file)])])
+        status = main(["record", "-v", *(options or [str(project.result_file)])])
         said = "".join(capsys.readouterr())
         print(said)
         return status, said

@@ -65,13 +65,13 @@ def test_with_no_file_it_reads_the_last_run_from_any_folder(explain, tmp_path, m
 def test_a_gate_is_picked_by_its_id_or_a_part_of_it(explain):
     gates = [replace(bot(), id=name) for name in ("a.py::bot", "a.py::bot2")]
     assert "bot2" not in explain(gates, "--gate", "a.py::bot")
-    assert explain(gates, "--gate", "bot2").count("REGRESSED") == 1
+    assert explain(gates, "--gate", "bot2").count("REGRESSED:") == 1
     assert "Did you mean 'a.py::bot2'?" in explain(gates, "--gate", "b.py::bot2", status=2)
 
 
 def test_one_answer(explain):
     said = explain([bot()], "--case", "c00001")
-    for phrase in (f"Flagged {INVENTED}", f"Before {POLICY}", "baseline 1.000 candidate 0.000"):
+    for phrase in (f"Flagged {INVENTED}", f"Before {POLICY}", "baseline 1.000 now 0.000"):
         assert phrase in said
     assert "no case 'c1' was run" in explain([bot()], "--case", "c1", status=2)
 
@@ -80,7 +80,7 @@ def test_one_query(explain):
     before, after = (ranked({"q": ({"g": 1}, order, order)}) for order in (["g"], ["x", "g"]))
     said = explain([diagnosed(before, after)], "--case", "q")
     assert "Class hit, but worse" in said
-    assert "baseline: g at 1 candidate: g at 2" in said
+    assert "baseline: g at 1 now: g at 2" in said
 
 
 def test_a_models_text_forges_no_command(explain):

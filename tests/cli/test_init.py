@@ -45,7 +45,7 @@ def python_m(*arguments, **env):
 def test_three_commands_lead_from_an_empty_folder_to_a_red_gate():
     assert "CHUNK_WORDS=6 pytest --evalgate" in python_m("pytest_evalgate", "init").stdout
     recorded = python_m("pytest", "--evalgate-update")
-    assert (recorded.returncode, "drop_contexts detected" in recorded.stdout) == (0, True)
+    assert (recorded.returncode, "Under drop_contexts" in recorded.stdout) == (0, True)
     red = python_m("pytest", "--evalgate", CHUNK_WORDS="6")
     assert red.returncode == 1
     for phrase in ("REGRESSED: contains fell", "chunk_words 40 -> 6", "asked", "before"):

@@ -81,7 +81,7 @@ def reviewed(gate, root, **settings):
 
 
 def printed(gate):
-    return "\n".join(line.text for line in terminal_report(make_result([gate])))
+    return "\n".join(line.text for line in terminal_report(make_result([gate]), verbose=True))
 
 
 def said(gate):

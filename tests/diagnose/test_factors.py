@@ -91,7 +91,7 @@ def test_only_cases_that_every_cell_reached_count():
 
 def test_half_a_grid_is_not_analysed():
     cells = [cell([1] * 6, k=k, p=p) for k, p in [(1, "a"), (1, "b"), (2, "a")]]
-    assert diagnosed(None, cells[0].run, cells).diagnosis is None
+    assert diagnosed(None, cells[0].run, cells).diagnosis.grids == []
 
 
 def test_each_config_meets_the_baseline_the_reference_and_the_candidate():

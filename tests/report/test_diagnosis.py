@@ -38,7 +38,7 @@ def test_a_study_prints_its_tables():
     report = " ".join(printed(study()).split())
     for phrase in ("arithmetic, not causal", "8 won, 0 tied, 0 lost", "exploratory"):
         assert phrase in report
-    assert "first -> candidate 0.631 1.000 +0.369" in report
+    assert "first -> default 0.631 1.000 +0.369" in report
 
 
 def test_a_regression_prints_leads_and_no_table():
@@ -58,7 +58,7 @@ def test_users_words_stay_text():
     assert not any(line.lstrip().startswith("::") for line in report.splitlines())
     assert "\x1b" not in report
     assert "##[" not in report
-    for page in (markdown_report(result), html_report(result)):
+    for page in (markdown_report(result, verbose=True), html_report(result)):
         assert "Ranking ledger" in page
         assert "error::<script>" not in page
 
@@ -70,7 +70,7 @@ def test_a_diagnosis_survives_the_result_file():
 
 def test_the_plot_has_a_line_for_each_level_of_the_second_factor():
     cells = [cell([k * p / 10] * 6, k=k, p=p) for k, p in product([1, 2], [1, 5])]
-    plot = diagnosis_sections(diagnosed(None, cells[0].run, cells))[0].plot
+    plot = diagnosis_sections(diagnosed(None, cells[0].run, cells))[1].plot
     assert (plot.x_title, plot.x_labels) == ("k", ["1", "2"])
     assert {name: [round(v, 9) for v in line] for name, line in plot.lines.items()} == {
         "p=1": [0.1, 0.2],

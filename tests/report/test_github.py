@@ -145,7 +145,7 @@ def test_a_comment_that_was_deleted_meanwhile_is_written_anew(github):
 def test_a_huge_report_is_cut_for_the_comment_and_the_summary(github):
     gate = red()
     wordy = replace(gate, worst=[replace(case, text_after="答" * 900) for case in gate.worst])
-    assert publish(*[wordy] * 80) == []
+    assert publish(*[wordy] * 900) == []
     assert "Cut to fit" in github.comments[0]["body"]
     assert "Cut to fit" in github.summary.read_text("utf-8")
     assert 2**19 < github.summary.stat().st_size <= 2**20

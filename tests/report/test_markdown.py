@@ -1,18 +1,21 @@
 import re
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_evalgate.report import figures
-from pytest_evalgate.report.markdown import markdown_report
 from pytest_evalgate.report.markdown_text import fenced, inline, table
 from pytest_evalgate.text.sections import Section
 from tests.report.samples import HOSTILE, excused, green, invalid, red, rendered, result_of, shown
 
 MARKS = [*"\\`*_{}[]()<>#+-.!|~&=:@$ a1\n", "&amp;", "www.", "http://", "---", "    "]
 texts = st.sampled_from(HOSTILE) | st.lists(st.sampled_from(MARKS), min_size=1).map("".join)
+
+# The brief one is tested in test_brief.py.
+markdown_report = partial(any_report, verbose=True)
 
 
 def test_it_has_the_verdict_the_figures_the_cases_and_the_command():

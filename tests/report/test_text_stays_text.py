@@ -42,9 +42,9 @@ def test_every_output_shows_it_and_none_obeys_it(project, capsysbinary):
     assert all(set(command.properties) == {"file", "line", "title"} for command in ours)
     assert not RAW.search(ran.report + "".join(command.message for command in ours))
 
-    def report(name):
+    def report(name, *options):
         capsysbinary.readouterr()
-        assert main(["report", str(project.result_file), f"--format={name}"]) == 0
+        assert main(["report", str(project.result_file), f"--format={name}", *options]) == 0
         text = capsysbinary.readouterr().out.decode()
         assert commands_in(text) == []
         assert not RAW.search(text)
@@ -53,12 +53,13 @@ def test_every_output_shows_it_and_none_obeys_it(project, capsysbinary):
     (gate,) = json.loads(report("json"))["gates"]
     assert [case["id"] for case in gate["runs"]["candidate"]["cases"]] == HOSTILE
 
-    assert "[bold red]rich[/] [/nope]" in " ".join(report("text").split())
+    assert "[bold red]rich[/] [/nope]" in " ".join(report("text", "-v").split())
 
-    markdown = rendered(report("markdown"))
-    assert rendered((project.root / "summary.md").read_text("utf-8")).text == markdown.text
-    assert markdown.tags <= set(MARKDOWN_TAGS.split())
-    assert not re.search(r"[@#$]|://|:smile:", markdown.prose)
+    assert report("text")
+    summary, markdown = rendered(report("markdown")), rendered(report("markdown", "-v"))
+    assert rendered((project.root / "summary.md").read_text("utf-8")).text == summary.text
+    assert summary.tags | markdown.tags <= set(MARKDOWN_TAGS.split())
+    assert not re.search(r"[@#$]|://|:smile:", summary.prose + markdown.prose)
     for text in HOSTILE[:-1]:
         assert f"Now: {shown(text)}\nWhy: {shown(text)}\n" in markdown.text
 

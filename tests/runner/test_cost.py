@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_evalgate import Output, controls, metrics
+from pytest_evalgate.report.wording import run_name
 from tests.project import knows, number, questions
 
 PRICES = {"small": {"input": 1000, "output": 4000}}
@@ -36,7 +37,7 @@ def test_each_arm_has_its_own_calls_tokens_and_money(gate):
         task = cost(ran, arm)["task"]
         assert (task["calls"], task["input_tokens"], task["output_tokens"]) == (40, 4000, 1000)
         assert task["money"] == pytest.approx(8)
-        assert ran.says(f"{arm}: 40 runs, 40 model calls, 5,000 tokens, 8.00 in money")
+        assert ran.says(f"{run_name(arm)}: 40 runs, 40 model calls, 5,000 tokens, a cost of 8.00")
 
 
 @pytest.mark.parametrize(
@@ -44,9 +45,9 @@ def test_each_arm_has_its_own_calls_tokens_and_money(gate):
     [
         (SimpleNamespace(prompt_tokens=7, completion_tokens=3), "20 model calls, 200 tokens, 0"),
         ({"input_tokens": 0, "output_tokens": 5}, "20 model calls, 100 tokens"),
-        ({"total_tokens": 10, "cost": 0.5}, "200 tokens, 10.00 in money"),
-        ([USAGE, USAGE | {"model": "unpriced"}], "5,000 tokens, at least 4.00 in money"),
-        ({"total_tokens": 10, "cost": 0.0000123}, "0.00025 in money"),
+        ({"total_tokens": 10, "cost": 0.5}, "200 tokens, a cost of 10.00"),
+        ([USAGE, USAGE | {"model": "unpriced"}], "5,000 tokens, at least a cost of 4.00"),
+        ({"total_tokens": 10, "cost": 0.0000123}, "a cost of 0.00025"),
         ([USAGE, None], "40 model calls, at least 2,500 tokens"),
     ],
 )

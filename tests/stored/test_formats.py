@@ -103,7 +103,7 @@ def test_a_result_opens_whole_fits_the_schema_and_passes_its_audit(path, tmp_pat
     ],
 )
 def test_a_stored_result_still_leads_to_the_right_command(released, name, expected):
-    report = evalgate(released, "report", f"results/{name}.json").output
+    report = evalgate(released, "report", f"results/{name}.json", "-v").output
     assert commands(report) == [f"pytest {options} {PLAIN}" for options in expected]
 
 

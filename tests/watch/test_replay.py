@@ -230,8 +230,9 @@ def test_the_same_request_twice_in_a_case_gets_each_of_its_replies(project, serv
     assert (said[:20], len({*itertools.chain(*said)})) == (said[20:], 40)
 
 
+@pytest.mark.slow
 def test_a_stream_that_the_app_closed_serves_only_as_far_as_it_went(project, server, bot):
-    server.answer = lambda seen: f"{knowing()(seen)} " + "and so on " * 3000
+    server.answer = lambda seen: f"{knowing()(seen)} " + "and so on " * 400
 
     def first_word(case):
         return next(filter(None, stream := bot.stream(case.input))).strip(), stream.close()

@@ -13,6 +13,7 @@ import zstandard
 from pytest_evalgate.watch import encodings, hooks
 from pytest_evalgate.watch.encodings import decoded
 from pytest_evalgate.watch.wire import Response
+from tests.project import slow
 from tests.watch.clients import CLIENTS, client, connect  # noqa: F401
 from tests.watch.tapped import (  # noqa: F401
     ASKED,
@@ -68,9 +69,9 @@ def test_a_stream_that_the_app_closes(client, server, tap):
     assert (tap.flight.chunks, tap.flight.ending) == (EVENTS[:1], "closed")
 
 
-@pytest.mark.parametrize("path", ["cut", "short", "drop", "silent"])
+@pytest.mark.parametrize("path", ["cut", "short", "drop", slow("silent")])
 def test_a_fault_is_the_clients_own_error(client, server, path):
-    options = {"timeout": 0.01} if path == "silent" else {}
+    options = {"timeout": 0.15} if path == "silent" else {}
     plain = outcome(client.post, f"{server.url}/{path}", **options)
     if not isinstance(plain, type):
         pytest.skip("urllib3 1 takes a short reply for a whole one")

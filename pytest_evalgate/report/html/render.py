@@ -36,15 +36,15 @@ def html_pieces(result: Result, records: Records = IN_THE_RESULT) -> Iterator[st
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "page"),
         autoescape=True,
-        finalize=_as_text,
+        finalize=as_page_text,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
     templates.globals.update(lines=plots.lines, scatter=plots.scatter)
-    style = "".join(map(_asset, ["page.css", "figures.css", "cases.css", "print.css"]))
-    script = "".join(map(_asset, ["texts.js", "cases.js"]))
+    style = "".join(map(asset, ["page.css", "figures.css", "cases.css", "print.css"]))
+    script = "".join(map(asset, ["texts.js", "cases.js"]))
     return templates.get_template("page.html").generate(
         result=result,
         standing=wording.overall_standing(result),
@@ -53,23 +53,23 @@ def html_pieces(result: Result, records: Records = IN_THE_RESULT) -> Iterator[st
         body_of=body_of,
         style=Markup(style),
         script=Markup(script),
-        style_hash=_hash(style),
-        script_hash=_hash(script),
+        style_hash=policy_hash(style),
+        script_hash=policy_hash(script),
     )
 
 
-def _as_text(value: object) -> object:
+def as_page_text(value: object) -> object:
     """Also where the page is printed to a CI log, which reads `##[` anywhere in a line."""
     if not isinstance(value, str) or isinstance(value, Markup):
         return value
     return escape(one_line(value)).replace("##", Markup("#&#35;"))
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return (files(__package__) / "page" / name).read_text("utf-8")
 
 
-def _hash(source: str) -> str:
+def policy_hash(source: str) -> str:
     """The page's policy allows this very style and script, and nothing else."""
     return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
 
