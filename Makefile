@@ -6,7 +6,7 @@ PYTEST := $(BIN)/python -m pytest -q
 APPS := .models/apps
 QUICK := not (slow or model or browser or tool)
 
-.PHONY: demo test test-slow test-models test-apps test-scorers test-latest lint schemas serve-model locomo scifact calibration kill-test bench
+.PHONY: demo test test-slow test-models test-apps test-scorers test-latest lint reference schemas serve-model locomo scifact calibration kill-test bench
 
 demo: .venv/.core
 	@$(BIN)/python -m examples.support.demo
@@ -56,6 +56,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+reference: .venv/.core
+	$(BIN)/python -m tools.make_reference
 
 schemas: .venv/.core
 	$(BIN)/python -m tools.make_schemas

@@ -76,9 +76,8 @@ def _gate(gate: GateResult, verbose: bool) -> Iterator[Line]:
     body = [*_said(said.notes), *(case_lines("Worst", said.case) if said.case else ())]
     body += _in_margin("Trace", [trace_line(line) for line in said.trace])
     body += _in_margin("Next", [one_line(command) for command in said.commands], bold=True)
-    blocks = [list(_said(said.changes)), list(metric_table(gate, said.metrics)), body]
-    # The changes stand close to the table, to leave room for a line that says something.
-    yield from red * any(blocks) + blocks[0] + blocks[1] + red * bool(blocks[1] and body) + body
+    for block in (list(_said(said.changes)), list(metric_table(gate, said.metrics)), body):
+        yield from red + block if block else ()
     yield from ranking_lines(gate)
 
 

@@ -315,8 +315,9 @@ def _worth_saying(gate: GateResult) -> Iterator[Said]:
     yield from _reasons([f for f in shown if f.decides], gate)
     changes = [f for f in shown if f.kind in _CHANGES and not f.decides]
     for at, change in enumerate(changes):
-        short = clip(f"{change.what}.", 140) if at < 2 * (gate.verdict != "pass") else None
-        yield Said("Changed", change.text, change.level, short or _must(change), is_change=True)
+        text = change.what if change.what.endswith('"') and not change.advice else change.text
+        short = clip(change.what, 140) if at < 2 * (gate.verdict != "pass") else None
+        yield Said("Changed", text, change.level, short or _must(change), is_change=True)
     same = [Said(label(f), f.text, short=f.text) for f in shown if f.kind is Kind.SAME_REPLIES]
     yield from same
     for lead in () if same else leads(gate):

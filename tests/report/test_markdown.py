@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_evalgate.report import figures
+from pytest_evalgate.report.markdown import markdown_report as any_report
 from pytest_evalgate.report.markdown_text import fenced, inline, table
 from pytest_evalgate.text.sections import Section
 from tests.report.samples import HOSTILE, excused, green, invalid, red, rendered, result_of, shown
