@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST := $(BIN)/python -m pytest -q
 APPS := .models/apps
-QUICK := not (slow or model or browser or tool)
+QUICK := not (slow or long or model or browser or tool)
 
 .PHONY: demo test test-slow test-models test-apps test-scorers test-latest lint reference schemas serve-model locomo scifact calibration kill-test bench
 
@@ -16,7 +16,7 @@ test: .venv/.dev
 
 # Simulations, many processes, a browser and other programs. A missing program skips its tests.
 test-slow: .venv/.dev
-	$(PYTEST) -n auto --maxprocesses=4 -rs -m "not ($(QUICK)) and not model"
+	$(PYTEST) -n auto --maxprocesses=4 -rs -m "not ($(QUICK)) and not (long or model)"
 
 # Downloads small models, and runs one at a time.
 test-models: .venv/.local
@@ -74,6 +74,7 @@ scifact: .venv/.local
 
 calibration: .venv/.dev
 	$(BIN)/python -m benchmarks.calibration
+	$(PYTEST) -n auto --maxprocesses=4 -m long
 
 kill-test: .venv/.dev
 	$(BIN)/python -m benchmarks.kill

@@ -466,7 +466,8 @@ def held_to(gate: Json, name: str) -> Json:
     held = {"candidate": runs["candidate"] | {"cases": [*map(case, runs["candidate"]["cases"])]}}
     for key in ("second_tries", "further_tries"):
         held[key] = {case_id: case(tries) for case_id, tries in runs.get(key, {}).items()}
-    return gate | {"runs": runs | held, "metrics": (), "elsewhere": True}
+    responded = {"responded": [*(runs["responded"] or ()), *relative]} if relative else {}
+    return gate | {"runs": runs | held | responded, "metrics": (), "elsewhere": True}
 
 
 def tries_needed(cases: int) -> int:

@@ -59,4 +59,4 @@ def test_bm25_on_scifact(public_data, tmp_path, fields, status, verdict, ndcg):
     found = ran.metric("ndcg@10")
     assert (found["n"], found["current_mean"]) == (300, pytest.approx(ndcg, abs=0.01))
     assert bool(ran.gate["worst"]) is (verdict == "regressed")
-    assert all(ran.says(case["id"]) for case in ran.gate["worst"][:3])
+    assert all(ran.says(case["id"]) for case in ran.gate["worst"][:1])

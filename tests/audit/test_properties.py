@@ -13,7 +13,11 @@ from tests.audit.forging import claim_a_pass, false_claims, forged, rehash
 from tests.audit.generated import generated
 
 QUICK = range(80)
-SEEDS = [QUICK, pytest.param(range(80, 2000), marks=pytest.mark.slow)]
+SEEDS = [
+    QUICK,
+    pytest.param(range(80, 900), marks=pytest.mark.slow),
+    pytest.param(range(900, 2000), marks=pytest.mark.long),
+]
 CLAIMS = """metrics controls cases errors broken flaky fixed tallies added removed edited alpha
 test_alpha verdict"""
 # What docs/rules.md lists as not checked.

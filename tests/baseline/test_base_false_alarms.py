@@ -8,7 +8,7 @@ from pytest_evalgate.records.runs import Base, GateRuns
 from pytest_evalgate.records.settings import Settings
 from tests.scored import run_of
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 RUNS = 3000
 CASES = 40

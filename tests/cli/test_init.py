@@ -80,7 +80,7 @@ def test_those_lines_take_over_from_a_recorded_starter():
     with Provider(knowing()) as server:
         env = {"OPENAI_BASE_URL": f"{server.url}/v1", "OPENAI_API_KEY": "placeholder"}
         recorded = python_m("pytest", "--evalgate-update", "evals", **env)
-        assert (recorded.returncode, "swap_replies detected" in recorded.stdout) == (0, True)
+        assert (recorded.returncode, ".replies.jsonl" in recorded.stdout) == (0, True)
         checked, calls = paid(server, python_m, "pytest", "--evalgate", "evals", **env)
     assert (checked.returncode, calls) == (0, 0), checked.stdout
 

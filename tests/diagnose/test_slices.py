@@ -86,7 +86,7 @@ def test_a_tag_on_every_case_does_not_bloat_the_result():
     assert (len(found), gate.diagnosis.tags_left_out, found["all"].shift.n) == (100, 51, 150)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("scores", ["pass/fail", "continuous"])
 @pytest.mark.parametrize(("count", "size"), [(2, 50), (10, 20)])
 def test_an_unchanged_system_is_seldom_warned_of(scores, count, size):

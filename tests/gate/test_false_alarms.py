@@ -26,7 +26,7 @@ def two_runs(rng, kind, metrics, groups):
     return sides
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("groups", [None, UNEVEN], ids=["independent", "grouped"])
 @pytest.mark.parametrize("metrics", [1, 20])
 @pytest.mark.parametrize("kind", ["0/1", "continuous"])
@@ -54,7 +54,7 @@ def test_a_second_look_is_quiet_and_cheap_and_catches_more():
     assert worse["blocked"].mean() > 0.7 > worse["once"].mean()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_stopping_early_keeps_the_rate():
     rng, runs = np.random.default_rng(0), 2000
     results = [
@@ -103,7 +103,7 @@ def test_the_bootstrap_warns_where_it_is_eager(test, n, size, metrics, warns):
     assert {any(f.kind == "eager_test" for f in r.findings) for r in results} == {warns}
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_margin_passes_a_drop_of_its_own_size_rarely():
     rng = np.random.default_rng(0)
     before = np.r_[np.ones(99), 0]

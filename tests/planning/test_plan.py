@@ -219,7 +219,7 @@ def test_the_first_line_owns_up_to_the_harder_shape(printed):
     assert "do if a few cases break outright)" in text
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("shape", ["break", "slip"])
 @pytest.mark.parametrize("grow", ["cases", "repeats", "auto_cases"])
 def test_the_advice_holds_for_each_shape(plan, shape, grow):
@@ -258,7 +258,7 @@ def steady(rng, n, repeats, drop, size=1):
     return passes(rng, n, repeats, drop, chances=(1, 1, 1, 1, 0))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("scores", "metrics", "size", "n", "drop", "grow"),
     [

@@ -1,6 +1,7 @@
 """Functions that return a dict or take `before`, and tasks that return data."""
 
 import json
+from dataclasses import replace
 
 import pydantic
 import pytest
@@ -95,6 +96,15 @@ def test_recording_again_hides_nothing(empty_repo, reference):  # noqa: F811
     project.record(saying(2))
     ran = audited(project, empty_repo.check() if reference == "base" else project.check())
     assert ran.found("regressed", f"drop_against_{reference}")
+
+
+def test_losing_every_comparison_with_the_base_is_no_dead_metric(empty_repo):  # noqa: F811
+    project, quality = empty_repo.project, replace(metric(longer), quality=True)
+    project.record(saying(5), cases=CASES, metrics=[quality])
+    empty_repo.start()
+    project.record(saying(2))
+    project.gate(lambda case: saying(1 + number(case) % 3)(case))
+    assert audited(project, empty_repo.check()).found("regressed", "drop_against_base")
 
 
 def test_a_result_is_recorded_with_its_scores_against_itself(project, monkeypatch):
