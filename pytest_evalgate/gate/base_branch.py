@@ -48,7 +48,7 @@ def held_to(runs: GateRuns, name: str) -> GateRuns:
             further_tries=further,
         )
         # Losing every comparison with another reference is no sign of a dead metric.
-        if name != "self" and runs.responded is not None:
+        if name in ("base", "anchor") and runs.responded is not None:
             runs = replace(runs, responded=[*runs.responded, *sorted(relative - {*runs.responded})])
     base = runs.base.run if runs.base else None
     others = {"base": base, "anchor": runs.anchor, "self": runs.candidate}

@@ -6,6 +6,8 @@ import pytest
 from tests.project import knows, slow
 from tests.repository import empty_repo, repo  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def anchor(repo, project):
@@ -24,7 +26,6 @@ def ten_small_steps(repo, project):
     return ran
 
 
-@pytest.mark.slow
 def test_without_an_anchor_ten_small_steps_pass(repo, project):
     assert ten_small_steps(repo, project).status == 0
 

@@ -9,6 +9,8 @@ from pytest_evalgate import metrics
 from tests.project import ECHO, ECHO_TEST, GATE_FILE, knows, questions, slow
 from tests.repository import empty_repo, repo  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 WORSE = knows(wrong=range(15))
 PULL_REQUEST = {"GITHUB_BASE_REF": "main"}
 BROKEN = {"BROKEN": "1"}

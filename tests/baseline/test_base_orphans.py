@@ -6,6 +6,8 @@ import pytest
 from tests.project import ECHO, ECHO_TEST, GATE_FILE, GATE_ID, slow, strict_json
 from tests.repository import empty_repo  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 OTHER = "evals/more/test_other.py"
 PLAIN = "def test_bot(): pass"
 
@@ -52,7 +54,6 @@ REMOVALS = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kept", [True, False], ids=["baseline kept", "baseline deleted"])
 @pytest.mark.parametrize("removal", REMOVALS)
 def test_removing_a_gate_takes_a_reason(start, project, removal, kept):
@@ -210,7 +211,6 @@ def test_a_damaged_list_of_removals_is_named(start, project):
     assert (ran.verdict, ran.says("removed.json:1", "git")) == ("invalid", True)
 
 
-@pytest.mark.slow
 def test_xdist_finds_the_true_orphan_and_no_other(start, project):
     repo = start(languages("en", "zh", "de"))
     project.write(GATE_FILE, ECHO, languages("en", "de"))

@@ -10,6 +10,8 @@ from pytest_evalgate.cli import main
 from tests.project import ECHO, ECHO_TEST, GATE_FILE, GATE_ID, knows, questions, slow, strict_json
 from tests.repository import commands, empty_repo, repo  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 WORSE = knows(wrong=range(15), refuses=[20], raises=[21])
 
 

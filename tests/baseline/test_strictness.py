@@ -52,7 +52,13 @@ LOOSER = [  # the stricter settings, and the looser
 ]
 
 
-@pytest.mark.parametrize(("strict", "loose"), LOOSER, ids=[next(iter(b)) for _, b in LOOSER])
+@pytest.mark.parametrize(
+    ("strict", "loose"),
+    [
+        pytest.param(*pair, id=next(iter(pair[1])), marks=[pytest.mark.slow] if place else [])
+        for place, pair in enumerate(LOOSER)
+    ],
+)
 def test_loosening_takes_a_reason_and_tightening_none(empty_repo, project, strict, loose):
     project.gate(knows(wrong=HARD), cases=questions(40), metrics=[metrics.exact_match(), SLIPS])
     project.record(**strict)

@@ -14,6 +14,8 @@ from tests.project import questions
 from tests.watch.bot import knowing, paid
 from tests.watch.providers import Provider
 
+pytestmark = pytest.mark.slow
+
 WORKFLOW = ".github/workflows/evalgate.yml"
 MY_APP = """\
 from openai import OpenAI
@@ -72,7 +74,6 @@ def test_init_prints_the_lines_for_an_own_app_that_the_starter_holds(capsys):
     assert lines in capsys.readouterr().out
 
 
-@pytest.mark.slow
 def test_those_lines_take_over_from_a_recorded_starter():
     main(["init"])
     assert python_m("pytest", "--evalgate-update", "evals").returncode == 0

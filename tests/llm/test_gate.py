@@ -21,6 +21,8 @@ from tests.llm.loopback import (
 from tests.llm.test_metrics import FIVE, NAMES
 from tests.project import number, questions
 
+pytestmark = pytest.mark.slow
+
 SWAPS = 13  # judge calls on answers and contexts given to the wrong case
 
 
@@ -107,7 +109,6 @@ def test_a_wrong_key_or_an_outage_is_invalid(judged, server, reply, cause):
     assert "Traceback" not in ran.output
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("bad", "verdict"), [(1, "pass"), (5, "invalid")])
 def test_a_rejected_prompt_costs_its_case_and_many_cannot_hide_a_drop(judged, server, bad, verdict):
     judged.record(bot(wrong=()), metrics=FIVE[:1], max_error_rate=0.1, cases=questions(10))

@@ -7,6 +7,8 @@ from tests.baseline.test_strictness import found
 from tests.project import ECHO, ECHO_TEST, GATE_FILE
 from tests.repository import empty_repo  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 HALF = ECHO.replace('"wrong" if', '"wrong" if case.id > "q09" and')
 BROKEN = {"BROKEN": "1"}
 SECRET = "hunter2-hunter2-hunter2"

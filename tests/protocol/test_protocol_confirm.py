@@ -9,6 +9,8 @@ from pytest_evalgate import controls, metric
 from pytest_evalgate.cli import main
 from tests.protocol.protocol_study import HELD, PROTOCOL, Study
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def study(project, monkeypatch):

@@ -11,6 +11,8 @@ from benchmarks.kill import kill_test
 from pytest_evalgate import Output, controls, metrics
 from tests.project import ECHO, GATE_FILE, number, questions
 
+pytestmark = pytest.mark.slow
+
 RESUME = ("--evalgate", "--evalgate-resume")
 
 
@@ -66,7 +68,6 @@ def test_after_an_outage_only_the_errored_cases_run(recorded):
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
-@pytest.mark.slow
 def test_after_a_signal(project, name):
     test = """
         import signal
@@ -213,7 +214,6 @@ def test_another_config_counts_and_a_file_that_the_run_wrote_does_not(recorded):
     assert resume(recorded)[0].found("warning", "not_resumed", "config")
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
 def test_a_kill_in_the_middle_of_a_write_damages_nothing():
     landed, faults = kill_test(kills=6, seed=0)

@@ -35,6 +35,7 @@ def test_the_gate_is_the_paired_t_test(seed, n, alpha):
     assert ours.dz == approx(theirs.statistic / np.sqrt(n))
 
 
+@pytest.mark.slow
 @given(seeds, st.integers(2, 12))
 def test_the_gate_corrects_as_holm_does(seed, metrics):
     rng = np.random.default_rng(seed)

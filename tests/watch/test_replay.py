@@ -17,6 +17,8 @@ from tests.watch.bot import GATE, HTTP, KEY, audited, bill, knowing, number_in, 
 from tests.watch.providers import Fault, Provider
 from tests.watch.test_watching import agent, agent_model
 
+pytestmark = pytest.mark.slow
+
 REPLAY = GATE | {"replay": True}
 
 
@@ -230,7 +232,6 @@ def test_the_same_request_twice_in_a_case_gets_each_of_its_replies(project, serv
     assert (said[:20], len({*itertools.chain(*said)})) == (said[20:], 40)
 
 
-@pytest.mark.slow
 def test_a_stream_that_the_app_closed_serves_only_as_far_as_it_went(project, server, bot):
     server.answer = lambda seen: f"{knowing()(seen)} " + "and so on " * 400
 
