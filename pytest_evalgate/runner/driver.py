@@ -51,27 +51,29 @@ class Driver:
         self._runner: asyncio.Runner | None = None
 
     def run(self, steps: Steps[Returned]) -> Returned:
-        step = _resumed(partial(next, steps))
-        while isinstance(step, Batch):
-            try:
-                with _progress_bar(self._terminal, step) as advance:
-                    resume = partial(steps.send, self._work(step, advance))
-            except RunStopped as stop:
-                resume = partial(steps.throw, stop)
-            step = _resumed(resume)
+        with closing(steps):  # or an interrupted gate would keep its hooks on the clients
+            step = _resumed(partial(next, steps))
+            while isinstance(step, Batch):
+                try:
+                    with _progress_bar(self._terminal, step) as advance:
+                        resume = partial(steps.send, self._work(step, advance))
+                except RunStopped as stop:
+                    resume = partial(steps.throw, stop)
+                step = _resumed(resume)
         returned: Returned = step[0]
         return returned
 
     async def arun(self, steps: Steps[Returned]) -> Returned:
-        step = _resumed(partial(next, steps))
-        while isinstance(step, Batch):
-            try:
-                with _progress_bar(self._terminal, step) as advance:
-                    progress = await _work_on_loop(step, self._fatal, advance)
-                resume = partial(steps.send, progress.result())
-            except RunStopped as stop:
-                resume = partial(steps.throw, stop)
-            step = _resumed(resume)
+        with closing(steps):
+            step = _resumed(partial(next, steps))
+            while isinstance(step, Batch):
+                try:
+                    with _progress_bar(self._terminal, step) as advance:
+                        progress = await _work_on_loop(step, self._fatal, advance)
+                    resume = partial(steps.send, progress.result())
+                except RunStopped as stop:
+                    resume = partial(steps.throw, stop)
+                step = _resumed(resume)
         returned: Returned = step[0]
         return returned
 
