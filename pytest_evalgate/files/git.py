@@ -9,6 +9,7 @@ from pathlib import Path
 MOST_FILES_WATCHED = 20_000
 _NOT_SOURCE = re.compile(
     r"\..*cache|\.(git|hg|hypothesis|idea|nox|tox|venv)|__pycache__|node_modules|site-packages"
+    r"|\.evalgate-\w+\.tmp"  # left by a kill in the middle of a write
 )
 _WRITTEN_BY_TOOLS = (".log", ".pyc", ".swp", ".coverage", ".DS_Store")
 

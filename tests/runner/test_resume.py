@@ -214,6 +214,12 @@ def test_another_config_counts_and_a_file_that_the_run_wrote_does_not(recorded):
     assert resume(recorded)[0].found("warning", "not_resumed", "config")
 
 
+def test_what_a_killed_write_left_behind_is_no_edit(recorded):
+    interrupt(recorded)
+    recorded.write("out/.evalgate-af55a46075445bb7.tmp/partial", "{")
+    assert len(resume(recorded)[1]) == 8
+
+
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
 def test_a_kill_in_the_middle_of_a_write_damages_nothing():
     landed, faults = kill_test(kills=6, seed=0)
