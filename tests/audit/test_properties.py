@@ -15,8 +15,8 @@ from tests.audit.generated import generated
 QUICK = range(80)
 SEEDS = [
     QUICK,
-    pytest.param(range(80, 900), marks=pytest.mark.slow),
-    pytest.param(range(900, 2000), marks=pytest.mark.long),
+    pytest.param(range(80, 300), marks=pytest.mark.slow),
+    pytest.param(range(300, 2000), marks=pytest.mark.long),
 ]
 CLAIMS = """metrics controls cases errors broken flaky fixed tallies added removed edited alpha
 test_alpha verdict"""
