@@ -1,7 +1,6 @@
 """The result file, and the copy of it that lets `evalgate explain` follow any red run."""
 
 import contextlib
-import hashlib
 import json
 import os
 import tempfile
@@ -18,7 +17,7 @@ from pytest_evalgate.files.text import (
     read_text,
     write_atomically,
 )
-from pytest_evalgate.records.codec import ShapeError, decode, encode, gc_paused
+from pytest_evalgate.records.codec import ShapeError, decode, encode, gc_paused, text_digest
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import RESULT_FORMAT, Finding, GateResult, Kind, Result
 from pytest_evalgate.records.runs import ArmRun, GateRuns
@@ -50,14 +49,16 @@ _FIRST_LABELS = {
 class Records:
     """Where the bulky per-case records of a result's gates are. Here: in the gates themselves."""
 
+    @gc_paused()
     def as_json(self, gate: GateResult) -> tuple[str, str]:
         """Its `runs`, and their `records_hash`."""
-        with gc_paused():
-            runs = encode(gate.runs)
+        runs = encode(gate.runs)
         # The text is ASCII, so that a lone surrogate is hashed as its escape.
         canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False)
-        hashed = canonical.encode({"runs": runs, "settings": encode(gate.settings)}).encode()
-        return json.dumps(runs, allow_nan=False), hashlib.sha256(hashed).hexdigest()
+        hashed = text_digest(
+            canonical.encode({"runs": runs, "settings": encode(gate.settings)}), 64
+        )
+        return json.dumps(runs, allow_nan=False, check_circular=False), hashed
 
     def whole(self, gate: GateResult) -> GateResult:
         return gate

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import PurePath
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 from uuid import UUID
@@ -96,38 +96,42 @@ class ShapeError(ValueError):
 
 
 def encode(value: Any) -> Any:
-    if type(value) in _AS_THEY_ARE or (type(value) is float and math.isfinite(value)):
-        return value
-    if isinstance(value, Enum):
-        return to_jsonable(value)
-    if isinstance(value, dict):
-        return {str(key): encode(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [encode(item) for item in value]
-    if type(value).__module__.startswith("pytest_evalgate."):
-        record = cast(Any, type(value))
-        omitted = _omitted_at_default(record)
-        return {
-            name: encode(item)
-            for name, default in defaults(record).items()
-            if not (
-                ((item := getattr(value, name)) is default or _is_empty(item, default))
-                and name in omitted
-            )
-        }
-    return to_jsonable(value)
+    kind: type = type(value)
+    return value if kind in _AS_THEY_ARE else _encoder(kind)(value)
 
 
-@cache
-def _omitted_at_default(record: Any) -> set[str]:
+@lru_cache(maxsize=512)  # users' classes come here too
+def _encoder(kind: Any) -> Callable[[Any], Any]:
+    if kind is float:
+        return lambda number: number if math.isfinite(number) else None
+    if issubclass(kind, Enum):
+        return to_jsonable
+    if issubclass(kind, dict):
+        return lambda table: {str(key): encode(item) for key, item in table.items()}
+    if issubclass(kind, list | tuple):
+        return lambda items: [*map(encode, items)]
+    return _record_encoder(kind) if kind.__module__.startswith("pytest_evalgate.") else to_jsonable
+
+
+def _record_encoder(record: Any) -> Callable[[Any], dict[str, Any]]:
     every = getattr(record, "OMITS_DEFAULTS", False)
-    return {f.name for f in dataclasses.fields(record) if every or f.metadata == LATER}
+    fields = []
+    for one in dataclasses.fields(record):
+        omitted = every or one.metadata == LATER
+        default = defaults(record)[one.name] if omitted else dataclasses.MISSING
+        # A list as default marks an output's field that was never set, unlike an empty one.
+        unset = type(default) if isinstance(default, list) else None
+        fields.append((one.name, default, unset, isinstance(default, tuple | dict)))
 
+    def encode_record(value: Any) -> dict[str, Any]:
+        data = {}
+        for name, default, unset, omitted_if_empty in fields:
+            kind: type = type(item := getattr(value, name))
+            if not (item is default or kind is unset or (omitted_if_empty and not item)):
+                data[name] = item if kind in _AS_THEY_ARE else _encoder(kind)(item)
+        return data
 
-def _is_empty(value: Any, default: Any) -> bool:
-    if isinstance(default, list):  # an output's field that was never set, unlike an empty one
-        return type(value) is type(default)
-    return isinstance(default, (tuple, dict)) and not value
+    return encode_record
 
 
 @cache
