@@ -79,10 +79,10 @@ calibration: .venv/.dev
 kill-test: .venv/.dev
 	$(BIN)/python -m benchmarks.kill
 
+# A missed target fails it, but only after all have run.
 bench: .venv/.dev
-	$(BIN)/python -m benchmarks.speed
-	$(BIN)/python -m benchmarks.marked_items
-	$(BIN)/python -m benchmarks.watching
+	@status=0; for part in speed marked_items watching; do \
+		$(BIN)/python -m benchmarks.$$part || status=1; done; exit $$status
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.calibration.tables import table
 
-ITEMS, TIMINGS, MOST_TIMES = 10_000, 3, 1.3
+ITEMS, TIMINGS, MOST_TIMES = 10_000, 9, 1.3
 TEST = """\
 import pytest
 

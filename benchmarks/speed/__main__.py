@@ -26,3 +26,5 @@ print("\n| Measure | Result | Target | Met |\n|---|---|---|---|")
 for row in rows:
     met = "yes" if row.ratio <= row.target else "NO"
     print(f"| {row.measure} | {row.ratio:.3f} | {row.target:.3f} | {met} |")
+if any(row.ratio > row.target for row in rows):
+    raise SystemExit(1)
