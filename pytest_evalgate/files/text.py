@@ -205,13 +205,11 @@ def write_atomically(path: Path, text: str | Iterable[str]) -> None:
 
 def _replace(path: Path, data: Iterable[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    # In a folder that git ignores, since a kill leaves it behind. Not tempfile's: on Windows,
-    # only the owner could read a file that was moved out of it.
+    # Not tempfile's folder: on Windows, only the owner could read a file that was moved out of it.
     folder = path.parent / f".evalgate-{os.urandom(8).hex()}.tmp"
     folder.mkdir()
     try:
-        make_ignored_folder(folder)
-        partial = folder / "partial"
+        partial = folder / ".git"  # a kill leaves it behind, and git never lists this name
         with partial.open("wb") as file:
             file.writelines(data)
             file.flush()
@@ -225,5 +223,5 @@ def make_ignored_folder(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with contextlib.suppress(OSError):  # a read-only cache can still be read
         ignore = folder / ".gitignore"
-        if not (ignore.exists() and ignore.stat().st_size):  # a kill could catch it empty
-            ignore.write_bytes(b"*\n")
+        if not (ignore.exists() and ignore.stat().st_size):
+            _replace(ignore, [b"*\n"])

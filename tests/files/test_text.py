@@ -1,6 +1,8 @@
 import errno
 import gzip
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -133,3 +135,26 @@ def test_a_file_is_not_written_in_a_folder_for_its_owner_alone(monkeypatch):
     monkeypatch.setattr(os, "mkdir", lambda path, mode: (modes.append(mode), mkdir(path, mode)))
     text.write_atomically(Path("a"), "new")
     assert (set(modes), Path("a").read_text()) == ({0o777}, "new")
+
+
+@pytest.mark.parametrize("writes", ["a file", "the cache"])
+def test_at_no_moment_of_a_write_would_a_kill_leave_something_for_git_to_show(tmp_path, writes):
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    folder, shown_at = tmp_path / "out", {}
+
+    def look(*_):
+        state = frozenset((path, path.stat().st_size) for path in folder.rglob("*"))
+        if state not in shown_at:
+            status = ["git", "status", "--porcelain", "--untracked-files=all"]
+            shown_at[state] = subprocess.check_output(status, cwd=tmp_path, text=True)
+
+    sys.setprofile(look)
+    try:
+        if writes == "a file":
+            text.write_atomically(folder / "baseline.json", "{}")
+        else:
+            text.make_ignored_folder(folder / "cache")
+    finally:
+        sys.setprofile(None)
+    assert len(shown_at) >= 3
+    assert set(shown_at.values()) <= {"", "?? out/baseline.json\n"}

@@ -216,7 +216,7 @@ def test_another_config_counts_and_a_file_that_the_run_wrote_does_not(recorded):
 
 def test_what_a_killed_write_left_behind_is_no_edit(recorded):
     interrupt(recorded)
-    recorded.write("out/.evalgate-af55a46075445bb7.tmp/partial", "{")
+    recorded.write("out/.evalgate-af55a46075445bb7.tmp/.git", "{")
     assert len(resume(recorded)[1]) == 8
 
 
