@@ -24,7 +24,7 @@ print(f"Peers: {', '.join(PEERS.values())}")
 rows = [row for name in options.only or MEASURES for row in MEASURES[name]()]
 print("\n| Measure | Result | Target | Met |\n|---|---|---|---|")
 for row in rows:
-    met = "yes" if row.ratio <= row.target else "NO"
+    met = "yes" if row.met else "NO"
     print(f"| {row.measure} | {row.ratio:.3f} | {row.target:.3f} | {met} |")
-if any(row.ratio > row.target for row in rows):
+if not all(row.met for row in rows):
     raise SystemExit(1)

@@ -34,6 +34,10 @@ class Row(NamedTuple):
     ratio: float
     target: float
 
+    @property
+    def met(self) -> bool:
+        return self.ratio <= self.target
+
 
 @contextmanager
 def _project() -> Iterator[Path]:

@@ -1,4 +1,4 @@
-"""The result file, and the copy of it that lets `evalgate explain` follow any red run."""
+"""The result file, and the copy of it that lets `evalgate explain` follow any run."""
 
 import contextlib
 import json
@@ -17,7 +17,7 @@ from pytest_evalgate.files.text import (
     read_text,
     write_atomically,
 )
-from pytest_evalgate.records.codec import ShapeError, decode, encode, gc_paused, text_digest
+from pytest_evalgate.records.codec import ShapeError, data_digest, decode, encode, gc_paused
 from pytest_evalgate.records.errors import InputError
 from pytest_evalgate.records.result import RESULT_FORMAT, Finding, GateResult, Kind, Result
 from pytest_evalgate.records.runs import ArmRun, GateRuns
@@ -53,11 +53,7 @@ class Records:
     def as_json(self, gate: GateResult) -> tuple[str, str]:
         """Its `runs`, and their `records_hash`."""
         runs = encode(gate.runs)
-        # The text is ASCII, so that a lone surrogate is hashed as its escape.
-        canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False)
-        hashed = text_digest(
-            canonical.encode({"runs": runs, "settings": encode(gate.settings)}), 64
-        )
+        hashed = data_digest({"runs": runs, "settings": encode(gate.settings)}, 64)
         return json.dumps(runs, allow_nan=False, check_circular=False), hashed
 
     def whole(self, gate: GateResult) -> GateResult:

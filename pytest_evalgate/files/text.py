@@ -223,5 +223,5 @@ def make_ignored_folder(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with contextlib.suppress(OSError):  # a read-only cache can still be read
         ignore = folder / ".gitignore"
-        if not (ignore.exists() and ignore.stat().st_size):
+        if not (ignore.exists() and ignore.stat().st_size):  # release 0.1.0 could leave it empty
             _replace(ignore, [b"*\n"])

@@ -17,7 +17,8 @@ from pathlib import PurePath
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 from uuid import UUID
 
-_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+# Its text is ASCII, so that a lone surrogate is hashed as its escape.
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False)
 quoted = json.encoder.encode_basestring_ascii  # `json.dumps` for a str, at a tenth of the cost
 
 
@@ -66,7 +67,12 @@ def as_text(value: Any) -> str:
 
 
 def digest(value: Any, length: int = 12) -> str:
-    return text_digest(_CANONICAL.encode(to_jsonable(value)), length)
+    return data_digest(to_jsonable(value), length)
+
+
+def data_digest(data: Any, length: int) -> str:
+    """For what `to_jsonable` or `encode` gave."""
+    return text_digest(_CANONICAL.encode(data), length)
 
 
 def text_digest(text: str, length: int = 12) -> str:

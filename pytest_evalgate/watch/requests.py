@@ -1,6 +1,5 @@
 """When two requests are the same, and what of one may be stored."""
 
-import hashlib
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
+from pytest_evalgate.records.codec import text_digest
 from pytest_evalgate.text.sanitize import HIDDEN, SHORTEST_SECRET
 
 ROOT = "<project-root>"
@@ -80,7 +80,7 @@ def identity(url: str, body: Any, masks: Sequence[re.Pattern[str]]) -> str:
 
     same = [address(url), _canonical(each_text(body, masked) if masks else body)]
     text = json.dumps([*same, *(mask.pattern for mask in masks)], separators=(",", ":"))
-    return hashlib.sha256(text.encode()).hexdigest()[:20]
+    return text_digest(text, 20)
 
 
 def _canonical(data: Any, ordered: bool = False) -> Any:
